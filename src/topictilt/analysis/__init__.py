@@ -1,0 +1,1 @@
+"""The one-call path: data in, fitted analysis out."""

@@ -1,0 +1,5 @@
+"""The error that users are meant to read."""
+
+
+class TopicTiltError(ValueError):
+    """A problem with the input or the settings. The message names the cause and the remedy."""

@@ -1,0 +1,1 @@
+"""Held-out scores and the choice of the number of topics."""

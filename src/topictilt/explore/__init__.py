@@ -1,0 +1,1 @@
+"""Words, examples and effects, as frames."""

@@ -1,0 +1,1 @@
+"""Blocks of documents, the E-step driver and the M-steps."""

@@ -1,0 +1,57 @@
+"""The one thread pool. Kernels release the GIL, so plain threads keep every core busy."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_THREAD_NAME = "topictilt"
+_cores = cache(cpu_count)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None and -1 mean every core, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    return max(1, _cores() + 1 + (n_jobs or -1))
+
+
+@cache
+def _pool(n_threads: int, process_id: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(n_threads, thread_name_prefix=_THREAD_NAME)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, with few results waiting at any time.
+
+    A call from inside the pool runs serially, so nested maps cannot deadlock.
+    """
+    n_threads = count_threads(n_jobs)
+    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    if n_threads == 1 or is_nested or (isinstance(items, Sized) and len(items) < 2):
+        yield from map(function, items)
+        return
+    pool = _pool(n_threads, os.getpid())
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(copy_context().run, function, item))
+            if len(pending) > 2 * n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
