@@ -5,11 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -55,3 +57,11 @@ def thread_map(
     finally:
         for future in pending:
             future.cancel()
+
+
+_blas = cache(ThreadpoolController)
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread: its idle threads spin, and would compete with the pool."""
+    return _blas().limit(limits=1, user_api="blas")

@@ -1,0 +1,233 @@
+"""A count matrix cut into blocks. All work on documents is a pure function run over its blocks.
+
+Blocks depend on the data alone, and results combine in block order, so no result depends on the
+number of threads or machines.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from operator import iadd
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from topictilt.threads import thread_map
+
+# A block's statistics cost time in proportion to the vocabulary, so its size follows that.
+_NONZEROS_PER_TERM = 24
+_FEWEST_NONZEROS = 60_000
+_MOST_NONZEROS = 2_000_000
+
+
+class Part(Protocol):
+    """Where a block is kept. It never changes: each method returns another part."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def nonzeros(self) -> int: ...
+    def load(self) -> "Block": ...
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> Self: ...
+    def with_state(self, state: np.ndarray) -> Self: ...
+    def with_rows(self, rows: np.ndarray, start: int) -> Self: ...
+
+
+class Backend(Protocol):
+    """Runs functions over items, and yields the results in order."""
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]: ...
+
+
+@dataclass(frozen=True)
+class Threads:
+    n_jobs: int | None = None
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        return thread_map(function, items, self.n_jobs)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive documents. In memory, a block is its own `Part`."""
+
+    counts: sparse.csr_array  # float32 values, int32 indices
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # one row per document
+    start: int = 0  # the position of its first document
+    state: np.ndarray | None = None  # what the last pass left, such as topic counts
+
+    @property
+    def size(self) -> int:
+        return self.counts.shape[0]
+
+    @property
+    def nonzeros(self) -> int:
+        return self.counts.nnz
+
+    def load(self) -> Self:
+        return self
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> Self:
+        return replace(self, columns={**self.columns, **columns})
+
+    def with_state(self, state: np.ndarray) -> Self:
+        return replace(self, state=state)
+
+    def with_rows(self, rows: np.ndarray, start: int = 0) -> Self:
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, counts=self.counts[rows], columns=columns, start=start, state=None)
+
+    def cut(self, edges: Iterable[int]) -> list["Block"]:
+        """The blocks between these positions, which share this one's memory."""
+        return [
+            Block(
+                _row_range(self.counts, start, stop),
+                {name: values[start:stop] for name, values in self.columns.items()},
+                start,
+            )
+            for start, stop in pairwise(map(int, edges))
+        ]
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Documents x terms counts, with any per-document columns, wherever they are kept."""
+
+    parts: tuple[Part, ...]
+    n_terms: int
+    backend: Backend = field(default_factory=Threads)
+
+    @classmethod
+    def from_matrix(
+        cls, counts: Any, n_jobs: int | None = None, block_nonzeros: int | None = None
+    ) -> "Documents":
+        """Cut a valid matrix into blocks of about `block_nonzeros` entries."""
+        counts = sparse.csr_array(counts)
+        n_documents, n_terms = counts.shape
+        if block_nonzeros is None:
+            block_nonzeros = min(max(_NONZEROS_PER_TERM * n_terms, _FEWEST_NONZEROS), _MOST_NONZEROS)
+        # An even number keeps two cores busy to the end of a pass.
+        n_blocks = 2 * -(-counts.nnz // (2 * block_nonzeros)) if counts.nnz > 20_000 else 1
+        cuts = np.searchsorted(counts.indptr, np.arange(1, n_blocks) * (counts.nnz / n_blocks))
+        edges = [0, *np.unique(cuts[cuts < n_documents]), n_documents]
+        return cls(tuple(Block(counts).cut(edges)), n_terms, Threads(n_jobs))
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return np.cumsum([0, *(part.size for part in self.parts)])
+
+    @property
+    def n_documents(self) -> int:
+        return int(self.edges[-1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_documents, self.n_terms
+
+    @property
+    def nonzeros(self) -> int:
+        return sum(part.nonzeros for part in self.parts)
+
+    def attach(self, **columns: np.ndarray) -> "Documents":
+        """The same documents, with further arrays that have one row for each."""
+        if any(len(values) != self.n_documents for values in columns.values()):
+            raise ValueError("A column must have one row for each document.")
+        parts = (
+            part.with_columns({name: values[start:stop] for name, values in columns.items()})
+            for part, (start, stop) in zip(self.parts, pairwise(self.edges), strict=True)
+        )
+        return replace(self, parts=tuple(parts))
+
+    def select(self, mask: np.ndarray) -> "Documents":
+        """The documents where `mask` is true, in their order."""
+        rows = np.flatnonzero(mask)
+        shares = [share for share in self._share_out(rows) if len(share[1])]
+        parts = self.backend.map(_keep_rows, shares or [(self.parts[0], rows, 0)])
+        return replace(self, parts=tuple(parts))
+
+    def take(self, rows: np.ndarray) -> Block:
+        """These documents, in this order, as one block in this process's memory."""
+        order = np.argsort(rows, kind="stable")
+        blocks = list(self.backend.map(_load_rows, self._share_out(rows[order])))
+        counts = sparse.vstack([block.counts for block in blocks], format="csr")
+        columns = _combine(np.concatenate, [dict(block.columns) for block in blocks])
+        return Block(counts, columns).with_rows(np.argsort(order))
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        """Yield `function(block, *arguments)` for each block."""
+        return self.backend.map(partial(_apply, function, arguments), self.parts)
+
+    def reduce(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add the blocks' results: numbers, new arrays, or tuples and dicts of them."""
+        total = None
+        for result in self.map(function, *arguments):
+            total = _add(total, result)
+        return total
+
+    def collect(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Join the blocks' results, which have one row for each document."""
+        return _combine(np.concatenate, list(self.map(function, *arguments)))
+
+    def advance(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, "Documents"]:
+        """Like `reduce`, for a function that returns its statistics and the block's next state."""
+        total, parts = None, []
+        for result, part in self.backend.map(partial(_advance, function, arguments), self.parts):
+            total = _add(total, result)
+            parts.append(part)
+        return total, replace(self, parts=tuple(parts))
+
+    def _share_out(self, rows: np.ndarray) -> list[tuple[Part, np.ndarray, int]]:
+        """For sorted rows: each part, its own rows among them, and how many came before."""
+        cuts = pairwise(np.searchsorted(rows, self.edges))
+        return [
+            (part, rows[first:last] - start, int(first))
+            for part, start, (first, last) in zip(self.parts, self.edges, cuts, strict=False)
+        ]
+
+
+def _row_range(counts: sparse.csr_array, start: int, stop: int) -> sparse.csr_array:
+    first, last = counts.indptr[start], counts.indptr[stop]
+    # SciPy's constructor would copy a small view of a large array.
+    rows = sparse.csr_array((stop - start, counts.shape[1]), dtype=np.float32)
+    rows.data = np.require(counts.data[first:last], np.float32, "CW")
+    rows.indices = np.require(counts.indices[first:last], np.int32, "CW")
+    rows.indptr = (counts.indptr[start : stop + 1] - first).astype(np.int32)
+    return rows
+
+
+def _apply(function: Callable[..., Any], arguments: tuple[Any, ...], part: Part) -> Any:
+    return function(part.load(), *arguments)
+
+
+def _advance(
+    function: Callable[..., Any], arguments: tuple[Any, ...], part: Part
+) -> tuple[Any, Part]:
+    result, state = function(part.load(), *arguments)
+    return result, part.with_state(state)
+
+
+def _keep_rows(share: tuple[Part, np.ndarray, int]) -> Part:
+    part, rows, start = share
+    return part.with_rows(rows, start)
+
+
+def _load_rows(share: tuple[Part, np.ndarray, int]) -> Block:
+    part, rows, _ = share
+    return part.load().with_rows(rows)
+
+
+def _combine(join: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+    """Apply `join` to the matching leaves of results that nest in the same way."""
+    first = results[0]
+    if isinstance(first, dict):
+        return {key: _combine(join, [result[key] for result in results]) for key in first}
+    if isinstance(first, tuple):
+        leaves = [_combine(join, list(leaf)) for leaf in zip(*results, strict=True)]
+        return type(first)(*leaves) if hasattr(first, "_fields") else tuple(leaves)
+    return None if first is None else join(results)
+
+
+def _add(total: Any, result: Any) -> Any:
+    return result if total is None else _combine(lambda pair: iadd(*pair), [total, result])

@@ -1,0 +1,118 @@
+"""The one E-step. Models differ in the `Mixture` that they hand it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from topictilt.inference.documents import Block
+from topictilt.inference.levels import sparse_rows
+from topictilt.kernels import estep
+from topictilt.kernels.estep import SparseRows
+from topictilt.kernels.lanes import LANES, aligned_zeros
+
+
+class Effort(NamedTuple):
+    """A document is swept at most `sweeps` times, or until `tolerance` of its tokens move."""
+
+    sweeps: int
+    tolerance: float = 0.0
+
+
+THOROUGH = Effort(60, 0.002)
+
+
+class Deviations(NamedTuple):
+    """Topic-specific tilt, which unlike the shared tilt does not cancel from the E-step."""
+
+    slots: np.ndarray  # terms: a row of `values`, or -1
+    values: np.ndarray  # slots x features x padded K
+    features: SparseRows  # levels x features
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """What explains a block's words. Topic axes are padded with zeros by `kernels.lanes.pad`.
+
+    A document takes the row of `multipliers` that its column "level" names, and the row of
+    `priors` that "prior_level" names. Without such a column it takes the first row.
+    """
+
+    words: np.ndarray  # terms x K
+    priors: np.ndarray  # prior levels x K
+    multipliers: np.ndarray  # levels x K
+    deviations: Deviations | None = None
+
+
+class Expectation(NamedTuple):
+    topic_counts: np.ndarray  # documents x K
+    log_likelihood: np.ndarray  # documents, under the shares that entered the last sweep
+    level_counts: np.ndarray  # levels x K
+    word_counts: np.ndarray  # terms x K
+    deviation_counts: np.ndarray  # like the deviations: word counts weighted by each feature
+
+
+def expect(block: Block, mixture: Mixture, effort: Effort, statistics: bool = False) -> Expectation:
+    """Update the block's topic counts, from its state or else from the prior.
+
+    The sums that an M-step needs are empty unless `statistics` is set.
+    """
+    n_terms, width = mixture.words.shape
+    levels = _rows(block, "level", mixture.multipliers)
+    prior_levels = _rows(block, "prior_level", mixture.priors)
+    if block.counts.shape[1] != n_terms:
+        raise ValueError(f"The documents have {block.counts.shape[1]} terms, not {n_terms}.")
+    slots, deviations, features = mixture.deviations or _no_deviations(mixture)
+    room = int(np.diff(block.counts.indptr).max(initial=0)) + 2 * LANES
+    result = Expectation(
+        aligned_zeros(block.size, width),
+        np.zeros(block.size),
+        np.zeros((len(mixture.multipliers) * statistics, width)),
+        aligned_zeros(n_terms * statistics, width),
+        aligned_zeros(len(deviations) * statistics, *deviations.shape[1:]),
+    )
+    if block.state is not None:
+        result.topic_counts[:] = block.state
+    estep.expect(
+        sparse_rows(block.counts),
+        mixture.words,
+        mixture.priors,
+        prior_levels,
+        mixture.multipliers,
+        levels,
+        features,
+        slots,
+        deviations,
+        max(int(effort.sweeps), 1),
+        float(effort.tolerance),
+        *result,
+        np.zeros((3, room), np.float32),
+        np.zeros(room, np.int64),
+        aligned_zeros(width),
+        aligned_zeros(room, width) if len(deviations) else mixture.words,
+    )
+    return result
+
+
+def document_lengths(counts: sparse.csr_array) -> np.ndarray:
+    return counts @ np.ones(counts.shape[1], np.float32)
+
+
+def _rows(block: Block, column: str, table: np.ndarray) -> np.ndarray:
+    if column not in block.columns or len(table) == 1:
+        return np.zeros(block.size, np.int32)
+    rows = np.require(block.columns[column], np.int32, "CW")
+    if rows.size and not 0 <= rows.min() <= rows.max() < len(table):
+        raise ValueError(f"The column {column!r} points outside its table.")
+    return rows
+
+
+def _no_deviations(mixture: Mixture) -> Deviations:
+    nothing = np.zeros(0, np.int32)
+    pointers = np.zeros(len(mixture.multipliers) + 1, np.int32)
+    return Deviations(
+        nothing,
+        np.zeros((0, 0, mixture.words.shape[1]), np.float32),
+        SparseRows(pointers, nothing, np.zeros(0, np.float32)),
+    )

@@ -1,0 +1,86 @@
+"""The one fold plan, and the one way to predict out of fold."""
+
+import heapq
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+N_FOLDS = 5
+_BALANCED_UNITS = 2_000
+
+
+def assign_folds(
+    n: int,
+    n_folds: int = N_FOLDS,
+    seed: int = 0,
+    groups: np.ndarray | None = None,
+    duplicates: np.ndarray | None = None,
+) -> np.ndarray:
+    """Give each of `n` documents a fold from 0 up, in folds of about equal size.
+
+    Documents with the same key in `groups` share a fold, and so do those with the same key in
+    `duplicates`. There are fewer than `n_folds` folds only when there are too few such units.
+    """
+    random = np.random.default_rng(seed)
+    texts = np.arange(n) if duplicates is None else _number_by_first_row(duplicates)
+    if groups is None:
+        return _deal(texts, n_folds, random)
+    groups = _number_by_first_row(groups)
+    units = _link(groups, texts)
+    if np.bincount(units).max() <= max(np.bincount(groups).max(), n / n_folds):
+        return _deal(units, n_folds, random)
+    # Shared texts chain most groups together. Each such text then follows its first author.
+    first_rows = np.unique(texts, return_index=True)[1]
+    return _deal(_number_by_first_row(groups[first_rows[texts]]), n_folds, random)
+
+
+def out_of_fold(
+    fit_predict: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    folds: np.ndarray,
+    enough: int | None = None,
+) -> np.ndarray:
+    """Predict each fold by `fit_predict(train, test)`, which takes two masks of the documents.
+
+    With `enough`, stop once that many documents are predicted, and leave the others NaN.
+    """
+    predictions, done = np.empty(0), 0
+    for fold in np.unique(folds):
+        test = folds == fold
+        predicted = fit_predict(~test, test)
+        if not done:
+            predictions = np.full((len(folds), *predicted.shape[1:]), np.nan)
+        predictions[test] = predicted
+        done += len(predicted)
+        if enough is not None and done >= enough:
+            break
+    return predictions
+
+
+def _number_by_first_row(keys: np.ndarray) -> np.ndarray:
+    """Codes from 0 up that do not depend on how the keys are spelled."""
+    _, first_rows, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[codes]
+
+
+def _link(groups: np.ndarray, texts: np.ndarray) -> np.ndarray:
+    """Units of documents that are connected through a shared group or text."""
+    n_groups = groups.max() + 1
+    size = n_groups + texts.max() + 1
+    graph = sparse.coo_array((np.ones(len(groups), bool), (groups, n_groups + texts)), (size, size))
+    return connected_components(graph, directed=False)[1][groups]
+
+
+def _deal(units: np.ndarray, n_folds: int, random: np.random.Generator) -> np.ndarray:
+    """Give the largest units to the emptiest fold one by one, and deal out the rest in turn."""
+    sizes = np.bincount(units)
+    order = random.permutation(len(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    folds = np.empty(len(sizes), np.int32)
+    folds[order] = np.arange(len(sizes)) % n_folds
+    loads = [(0, fold) for fold in range(n_folds)]
+    for unit in order[:_BALANCED_UNITS]:
+        load, folds[unit] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[unit], loads[0][1]))
+    return folds[units]

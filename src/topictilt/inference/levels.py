@@ -1,0 +1,95 @@
+"""Documents grouped by their covariates, so that normalisers are needed for few distinct rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from topictilt.kernels.estep import SparseRows
+from topictilt.kernels.lanes import LANES
+
+# Cell widths in standard deviations. A wider one is used while there are too many levels.
+_WIDTHS = (0.2, 0.3, 0.45, 0.7, 1.0)
+_MOST_LEVELS = 128
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map from the user's units to standardised features."""
+
+    mean: np.ndarray
+    offset: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, design: np.ndarray) -> "Scaling":
+        """Standardise each column. Several indicators stay as they are, and so stay sparse."""
+        mean, spread = design.mean(axis=0), design.std(axis=0)
+        stays = _is_indicator(design)
+        stays &= stays.sum() > 2
+        varies = np.ptp(design, axis=0) > 0
+        return cls(mean, np.where(stays, 0.0, mean), np.where(stays | ~varies, 1.0, spread))
+
+    def apply(self, design: np.ndarray) -> np.ndarray:
+        return (design - self.offset) / self.scale
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A few rows of standardised features, which stand for all documents' rows."""
+
+    values: np.ndarray  # levels x features
+
+    @cached_property
+    def with_origin(self) -> np.ndarray:
+        """The levels and then a row of zeros, where the prior on the topics applies."""
+        return np.vstack([self.values, np.zeros(self.values.shape[1])]).astype(np.float32)
+
+    @cached_property
+    def columns(self) -> SparseRows:
+        pointers, indices, values = sparse_rows(self.with_origin.T)
+        return SparseRows(pointers, indices, np.pad(values, (0, LANES)))
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        return np.maximum(np.ptp(self.with_origin, axis=0), np.float32(1e-6))
+
+
+def sparse_rows(matrix: np.ndarray | sparse.csr_array) -> SparseRows:
+    """A matrix in the form that kernels take."""
+    rows = matrix if isinstance(matrix, sparse.csr_array) else sparse.csr_array(matrix)
+    return SparseRows(
+        rows.indptr.astype(np.int32, copy=False),
+        rows.indices.astype(np.int32, copy=False),
+        rows.data.astype(np.float32, copy=False),
+    )
+
+
+def group_levels(
+    features: np.ndarray, weights: np.ndarray | None = None, most: int = _MOST_LEVELS
+) -> tuple[Levels, np.ndarray]:
+    """Group rows of standardised features by the cells of an even grid.
+
+    A level is the mean of its cell. Using it for every row there loses a little precision, but
+    does not flatten the slopes as rounding would. Well-separated values stay exact.
+    Returns the levels and each row's level.
+    """
+    if features.shape[1] == 0:
+        return Levels(np.zeros((1, 0))), np.zeros(len(features), np.int32)
+    for width in _WIDTHS:
+        keys = np.zeros(len(features), np.uint64)
+        for column in features.T:
+            keys += np.floor(column / width).astype(np.int64).view(np.uint64)
+            keys *= _HASH_MULTIPLIER
+        cells, index = np.unique(keys, return_inverse=True)
+        if len(cells) <= most:
+            break
+    weights = np.ones(len(index)) if weights is None else weights
+    members = sparse.csr_array((weights, (index, np.arange(len(index)))))
+    return Levels(members @ features / members.sum(axis=1)[:, None]), index.astype(np.int32)
+
+
+def _is_indicator(design: np.ndarray) -> np.ndarray:
+    return ((design == 0) | (design == 1)).all(axis=0)

@@ -1,0 +1,149 @@
+"""Topics with their tilt while they are being fitted, and the M-step that improves them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from topictilt.inference.estep import Deviations, Mixture
+from topictilt.inference.levels import Levels, sparse_rows
+from topictilt.kernels import mstep
+from topictilt.kernels.lanes import aligned_zeros, pad, padded
+from topictilt.kernels.mstep import Penalties
+from topictilt.threads import thread_map
+
+_WORK_PER_TASK = 600_000  # Terms x topics x levels that repay the hand-over to a thread.
+_MOST_TASKS = 16
+
+
+class Statistics(NamedTuple):
+    """Sums over documents, from which the M-step works."""
+
+    level_counts: np.ndarray  # levels x K
+    word_counts: np.ndarray  # terms x K
+    deviation_counts: np.ndarray  # slots x features x K
+    tilt_counts: np.ndarray  # terms x features: sum_d n_dw x_d
+
+
+@dataclass(frozen=True)
+class Wording:
+    """p(w | k, x) = words_wk exp(x . (tilt_w + deviations_wk)) / C_k(x), at each level's x.
+
+    Features are standardised, topic axes are padded, and `words` need not sum to one.
+    """
+
+    n_topics: int
+    levels: Levels
+    words: np.ndarray  # terms x K
+    tilt: np.ndarray  # terms x features
+    slots: np.ndarray  # terms: a row of `deviations`, or -1
+    deviations: np.ndarray  # slots x leading features x K
+    normalisers: np.ndarray  # (levels + origin) x K: C
+
+    @classmethod
+    def of(
+        cls,
+        words: np.ndarray,
+        levels: Levels,
+        tilt: np.ndarray | None = None,
+        terms: np.ndarray | None = None,
+        deviations: np.ndarray | None = None,
+        n_jobs: int | None = None,
+    ) -> "Wording":
+        """Build from unpadded `words` (terms x K). `deviations` has a row for each of `terms`."""
+        n_terms, n_topics = words.shape
+        slots = np.full(n_terms, -1, np.int32)
+        if terms is not None:
+            slots[terms] = np.arange(len(terms))
+        if tilt is None:
+            tilt = np.zeros((n_terms, levels.values.shape[1]))
+        wording = cls(
+            n_topics,
+            levels,
+            pad(words),
+            np.array(tilt, np.float32, order="C"),
+            slots,
+            pad(np.zeros((0, 0, n_topics)) if deviations is None else deviations),
+            np.empty(0),
+        )
+        return wording.normalised(n_jobs)
+
+    def normalised(self, n_jobs: int | None = None) -> "Wording":
+        """With the normalisers that belong to the other fields."""
+        exposure = aligned_zeros(len(self.levels.with_origin), self.words.shape[1])
+        unused = Statistics(exposure, self.words, self.deviations, self.tilt)
+        return self._run(exposure, unused, Penalties(0.0), False, False, n_jobs)
+
+    def maximised(
+        self,
+        statistics: Statistics,
+        penalties: Penalties,
+        fit_tilt: bool = True,
+        n_jobs: int | None = None,
+    ) -> "Wording":
+        """After one M-step, which never lowers the objective."""
+        prior_counts = np.full(self.words.shape[1], penalties.smoothing * len(self.words))
+        exposure = pad(np.vstack([statistics.level_counts, prior_counts]) * self.multipliers)
+        deviations = aligned_zeros(*self.deviations.shape)
+        deviations[:] = self.deviations
+        words = aligned_zeros(*self.words.shape)
+        successor = replace(self, words=words, tilt=self.tilt.copy(), deviations=deviations)
+        return successor._run(exposure, statistics, penalties, True, fit_tilt, n_jobs)
+
+    @cached_property
+    def multipliers(self) -> np.ndarray:
+        return pad(1 / self.normalisers[:, : self.n_topics])
+
+    def mixture(self, priors: np.ndarray) -> Mixture:
+        """The E-step's input. `priors` is prior levels x K, unpadded."""
+        deviations = None
+        if len(self.deviations):
+            features = sparse_rows(self.levels.with_origin[:-1, : self.deviations.shape[1]])
+            deviations = Deviations(self.slots, self.deviations, features)
+        return Mixture(self.words, pad(priors), self.multipliers[:-1], deviations)
+
+    def _run(
+        self,
+        exposure: np.ndarray,
+        statistics: Statistics,
+        penalties: Penalties,
+        fit_words: bool,
+        fit_tilt: bool,
+        n_jobs: int | None,
+    ) -> "Wording":
+        n_levels, width = exposure.shape
+        columns, is_topic = self.levels.columns, pad(np.ones(self.n_topics))
+
+        def run(terms: tuple[int, int]) -> np.ndarray:
+            normalisers, specific = aligned_zeros(n_levels, width), aligned_zeros(2, n_levels, width)
+            specific[0] = 1
+            mstep.maximise(
+                *terms,
+                columns,
+                self.levels.ranges,
+                exposure,
+                statistics.word_counts,
+                statistics.tilt_counts,
+                statistics.deviation_counts,
+                Penalties._make(map(float, penalties)),
+                fit_words,
+                fit_tilt,
+                self.words,
+                self.tilt,
+                self.slots,
+                self.deviations,
+                normalisers,
+                is_topic,
+                aligned_zeros(3, width),
+                aligned_zeros(padded(n_levels)),
+                specific,
+                np.empty_like(columns.values),
+            )
+            return normalisers.astype(np.float64)
+
+        work = self.words.size * (n_levels + fit_tilt * len(columns.values))
+        n_tasks = min(2 * (work // (4 * _WORK_PER_TASK)), _MOST_TASKS) or 1
+        edges = [len(self.words) * task // n_tasks for task in range(n_tasks + 1)]
+        return replace(self, normalisers=sum(thread_map(run, list(pairwise(edges)), n_jobs)))
