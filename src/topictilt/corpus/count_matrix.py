@@ -1,0 +1,154 @@
+"""Preprocessing for documents that come as a count matrix with its vocabulary."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from topictilt.corpus.counts import Counts, choose_weight_limit, limit_weights, weigh
+from topictilt.corpus.entries import spell_out, user_stop_words
+from topictilt.corpus.grams import Grams
+from topictilt.corpus.language import choose_language
+from topictilt.corpus.lexicon import Lexicon, build_lexicon, count_pieces
+from topictilt.corpus.preprocessor import Preprocessor
+from topictilt.corpus.settings import TextSettings
+from topictilt.corpus.signatures import NO_SIGNATURES, Groups, describe_signatures, find_signatures
+from topictilt.corpus.subwords import Speller
+from topictilt.corpus.tokens import cut_into_chunks, tokenize
+from topictilt.corpus.vocabulary import choose_terms
+from topictilt.errors import TopicTiltError
+
+# Other tools write the phrase "death tax" as "death.tax" or "death_tax".
+_PHRASE_JOIN = re.compile(r"(?<=\w\w)[._](?=\w)")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CountPreprocessor(Preprocessor):
+    """Takes counts over the same vocabulary, or raw text, in which it looks for the vocabulary."""
+
+    vocabulary: tuple[str, ...]  # the columns as they were given
+    term_columns: np.ndarray
+    feature_columns: np.ndarray
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sizes = len(self.term_columns), len(self.feature_columns)
+        columns = np.append(self.term_columns, self.feature_columns)
+        is_inside = 0 <= columns.min(initial=0) <= columns.max(initial=0) < len(self.vocabulary)
+        if sizes != (len(self.terms), self.n_features) or not is_inside:
+            raise TopicTiltError("The vocabulary is damaged. Fit the model again.")
+
+    @property
+    def word_features(self) -> np.ndarray:
+        """Every column stands for itself, whether it is a word or a phrase."""
+        return np.ones(self.n_features, np.bool_)
+
+    def feature_names(self, indices: Sequence[int] | np.ndarray) -> list[str]:
+        columns = self.feature_columns[np.asarray(indices, np.int64)]
+        return [self.vocabulary[column] for column in columns.tolist()]
+
+    def transform_counts(
+        self, counts: sparse.sparray | np.ndarray, vocabulary: Sequence[str] | None = None
+    ) -> Counts:
+        """Columns are matched by name. Without names they must be the training columns."""
+        from topictilt.read import align_counts
+
+        given = _as_counts(counts)
+        aligned = _as_counts(align_counts(given, vocabulary, self.vocabulary))
+        terms, features = (
+            aligned[:, columns].sorted_indices()
+            for columns in (self.term_columns, self.feature_columns)
+        )
+        weigh(terms, self.weighting)
+        limit_weights(terms, self.weight_limit)
+        n_tokens, n_known = (np.ceil(m.sum(axis=1)).astype(np.int64) for m in (given, features))
+        return Counts(terms, features, n_tokens, n_known, _fingerprint(aligned))
+
+
+def fit_count_preprocessor(
+    counts: sparse.sparray | np.ndarray,
+    vocabulary: Sequence[str],
+    settings: TextSettings | None = None,
+    groups: pl.Series | np.ndarray | Sequence | None = None,
+) -> tuple[CountPreprocessor, Counts]:
+    """Remove stop words and signature terms from documents x terms counts, and weigh the rest.
+
+    The columns have been chosen already, so no threshold applies unless the settings name one.
+    """
+    settings = settings or TextSettings()
+    counts, names = _as_counts(counts), tuple(map(str, vocabulary))
+    if counts.shape[1] != len(names):
+        raise TopicTiltError(
+            f"The matrix has {counts.shape[1]:,} columns, and the vocabulary {len(names):,} terms."
+        )
+    totals = counts.sum(axis=0)
+    language, notes = choose_language(settings.language, dict(zip(names, totals, strict=True)))
+    entries = [_PHRASE_JOIN.sub(" ", name) for name in names]
+    pieces = count_pieces([tokenize(chunk) for chunk in cut_into_chunks(entries)])
+    lexicon = build_lexicon(pieces, language, settings.stem)
+    grams = Grams(spell_out(entries, lexicon, None), len(lexicon.words))
+
+    blocked = user_stop_words(settings, lexicon)
+    documents = np.bincount(counts.indices, minlength=len(names)) * ~_hold_any(grams, blocked)
+    signatures = NO_SIGNATURES
+    if groups is not None:
+        members = Groups.read(groups, counts.shape[0])
+        by_group = members.count_documents(counts) * (documents > 0)
+        signatures = find_signatures(by_group, members.labels)
+        documents[signatures.columns] = 0
+    signature_terms = signatures.table(names[column] for column in signatures.columns)
+
+    features = np.flatnonzero(documents)
+    terms = choose_terms(
+        documents * ~_are_stop_words(grams, lexicon), settings.min_documents or 1, settings
+    )
+    draft = CountPreprocessor(
+        terms=np.array([entries[column] for column in terms]),
+        speller=Speller(lexicon, ("",), by_character=False),
+        blocked=blocked,
+        term_grams=grams[terms],
+        word_grams=grams[features],
+        part_grams=Grams.join([], 1),
+        weighting=settings.weighting,
+        weight_limit=np.inf,
+        known_share=float(totals[features].sum() / totals.sum()),
+        signature_terms=signature_terms,
+        notes=(*notes, *describe_signatures(signature_terms)),
+        vocabulary=names,
+        term_columns=terms,
+        feature_columns=features,
+    )
+    counted = draft.transform_counts(counts)
+    limit = choose_weight_limit(counted.terms)
+    limit_weights(counted.terms, limit)
+    return replace(draft, weight_limit=limit), counted
+
+
+def _as_counts(counts: sparse.sparray | np.ndarray) -> sparse.csr_array:
+    matrix = sparse.csr_array(counts, dtype=np.float32, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix, np.int32)
+    return matrix
+
+
+def _hold_any(grams: Grams, blocked: Grams) -> np.ndarray:
+    words = np.pad(grams.sequences, ((0, 0), (0, 1)))
+    blocked.erase(words.reshape(-1))
+    return np.count_nonzero(words, axis=1) < grams.lengths
+
+
+def _are_stop_words(grams: Grams, lexicon: Lexicon) -> np.ndarray:
+    return (grams.lengths == 1) & lexicon.is_stop[grams.sequences[:, 0]]
+
+
+def _fingerprint(counts: sparse.csr_array) -> np.ndarray:
+    rows = np.split(
+        np.column_stack([counts.indices, counts.data.view(np.int32)]), counts.indptr[1:]
+    )
+    digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in rows[:-1])
+    return np.frombuffer(digests, np.uint64).copy()

@@ -1,0 +1,115 @@
+"""The words that a corpus uses, and the way from tokens to word ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+
+import numpy as np
+
+from topictilt.corpus.grams import Grams
+from topictilt.corpus.language import readable, word_keys
+from topictilt.corpus.stop_words import stop_words
+from topictilt.corpus.tokens import Tokens, is_emoji
+from topictilt.limits import MAX_TERMS
+
+# Longer runs of letters are codes or noise.
+_LONGEST_WORD = 60
+# From here on, one character can be a word: an emoji, a Han character, a Korean syllable.
+_FIRST_WORD_CHARACTER = "\u2600"
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Readable words and punctuation marks. Word 0 is empty, and stands for all unknown ones."""
+
+    words: tuple[str, ...]
+    language: str
+    stem: bool
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        keys = word_keys(self.words, self.language, self.stem)
+        return dict(zip(keys, range(len(keys)), strict=True)) | {"": 0}
+
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        """False for punctuation."""
+        return np.array([_is_word(word) for word in self.words])
+
+    @cached_property
+    def is_stop(self) -> np.ndarray:
+        return self.among(stop_words(self.language))
+
+    @cached_property
+    def is_content(self) -> np.ndarray:
+        """The words that may be displayed."""
+        is_showable = np.array([_is_showable(word) for word in self.words])
+        return is_showable & self.is_word & ~self.is_stop
+
+    def among(self, listed: Iterable[str]) -> np.ndarray:
+        """A mask of the words whose readable form is listed."""
+        forms = sorted(listed)
+        mask = np.zeros(len(self.words), np.bool_)
+        for form, word in zip(forms, self.look_up(forms).tolist(), strict=True):
+            mask[word] |= self.words[word].casefold() == form
+        return mask
+
+    def look_up(self, pieces: Sequence[str]) -> np.ndarray:
+        """Each piece's word id."""
+        # Without stemming, most pieces are their own key.
+        direct = {} if self.stem else self._index
+        ids = np.fromiter(map(direct.get, pieces, repeat(-1)), np.int32, len(pieces))
+        missed = np.flatnonzero(ids < 0)
+        forms = [readable(pieces[piece], self.language) for piece in missed.tolist()]
+        ids[missed] = [
+            self._index.get(key, 0) for key in word_keys(forms, self.language, self.stem)
+        ]
+        return ids
+
+
+def keep_used(names: Sequence[str], *vocabularies: Grams) -> tuple[tuple[str, ...], list[Grams]]:
+    """The names that the vocabularies use, and the vocabularies renumbered to match."""
+    is_used = np.arange(len(names)) == 0
+    for grams in vocabularies:
+        is_used[grams.sequences] = True
+    kept = tuple(names[name] for name in np.flatnonzero(is_used).tolist())
+    new_ids = np.cumsum(is_used, dtype=np.int32) - 1
+    return kept, [Grams(new_ids[grams.sequences], len(kept)) for grams in vocabularies]
+
+
+def count_pieces(chunks: Sequence[Tokens]) -> dict[str, int]:
+    """How often each spelling occurs, commonest first and then in alphabetical order."""
+    index: dict[str, int] = {}
+    places = [[index.setdefault(piece, len(index)) for piece in c.pieces] for c in chunks]
+    totals = np.zeros(len(index), np.int64)
+    for chunk, place in zip(chunks, places, strict=True):
+        totals[place] += np.bincount(chunk.ids, minlength=len(place))
+    pieces = sorted(index)
+    totals = totals[[index[piece] for piece in pieces]]
+    order = np.argsort(-totals, kind="stable").tolist()
+    return dict(zip([pieces[piece] for piece in order], totals[order].tolist(), strict=True))
+
+
+def build_lexicon(pieces: dict[str, int], language: str, stem: bool) -> Lexicon:
+    """One word for each key, shown as its commonest form."""
+    counts: Counter[str] = Counter()
+    for piece, count in pieces.items():
+        counts[readable(piece, language)] += count
+    forms = [form for form, _ in counts.most_common() if len(form) <= _LONGEST_WORD]
+    words = {"": ""}
+    for key, form in zip(word_keys(forms, language, stem), forms, strict=True):
+        words.setdefault(key, form)
+    return Lexicon(tuple(words.values())[:MAX_TERMS], language, stem)
+
+
+def _is_showable(word: str) -> bool:
+    """Numbers and single letters are not."""
+    if len(word) > 1:
+        return word[0].isalpha() or not word[0].isnumeric()
+    return word >= _FIRST_WORD_CHARACTER
+
+
+def _is_word(word: str) -> bool:
+    return any(map(str.isalnum, word)) or (word != "" and is_emoji(word[0]))

@@ -1,0 +1,208 @@
+"""Fitted preprocessing: everything needed to count new text as the training text was counted."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from topictilt.corpus.cleaning import clean, tidy_spaces
+from topictilt.corpus.counts import Counts, limit_weights, stack_counts, weigh
+from topictilt.corpus.grams import MAX_COLUMNS, Grams, Stream, tally
+from topictilt.corpus.segmentation import SEPARATOR, require_segmenter, segment
+from topictilt.corpus.subwords import Speller
+from topictilt.corpus.tokens import (
+    CHUNK_DOCUMENTS,
+    Text,
+    Texts,
+    Tokenizer,
+    Tokens,
+    cut,
+    cut_into_chunks,
+    scan,
+    spread_sample,
+    tokenize,
+)
+from topictilt.errors import TopicTiltError
+from topictilt.threads import thread_map
+
+_FOLLOWER_SAMPLE = 5_000
+# The next term may come after this many stop words: "cold by the time".
+_LONGEST_GAP = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessor:
+    """Made by `fit_preprocessor`. It holds vocabularies, and no document.
+
+    The features are `word_grams` followed by `part_grams`.
+    """
+
+    terms: np.ndarray  # the displayed vocabulary, commonest first
+    speller: Speller
+    blocked: Grams  # the user's stop words and the signature terms
+    term_grams: Grams
+    word_grams: Grams
+    part_grams: Grams
+    weighting: str
+    weight_limit: float
+    known_share: float  # what new text from the same source has in n_known / n_tokens
+    signature_terms: pl.DataFrame
+    notes: tuple[str, ...]
+    needs_tokenizer: bool = False
+    needs_segmenter: bool = False
+
+    # No field, because a model file holds no code.
+    tokenizer: ClassVar[Tokenizer | None] = None
+
+    def __post_init__(self) -> None:
+        sizes = {grams.n_words for grams in (self.blocked, self.term_grams, self.word_grams)}
+        if (
+            sizes != {len(self.speller.lexicon.words)}
+            or self.part_grams.n_words != len(self.speller.parts)
+            or len(self.terms) != len(self.term_grams)
+            or self.n_features > MAX_COLUMNS
+        ):
+            raise TopicTiltError("The vocabulary is damaged. Fit the model again.")
+
+    @property
+    def language(self) -> str:
+        return self.speller.lexicon.language
+
+    @property
+    def n_features(self) -> int:
+        return len(self.word_grams) + len(self.part_grams)
+
+    @cached_property
+    def word_features(self) -> np.ndarray:
+        """A mask of the features that are single words."""
+        is_word = self.speller.lexicon.is_word[self.word_grams.sequences[:, 0]]
+        return np.pad(is_word & (self.word_grams.lengths == 1), (0, len(self.part_grams)))
+
+    @cached_property
+    def _is_known(self) -> np.ndarray:
+        return (self.word_grams.word_columns >= 0) & self.speller.lexicon.is_word
+
+    def feature_names(self, indices: Sequence[int] | np.ndarray) -> list[str]:
+        """Words are joined by spaces and characters by nothing. A prefix ends in "*"."""
+        columns = np.asarray(indices, np.int64)
+        is_part = columns >= len(self.word_grams)
+        names = np.empty(len(columns), object)
+        names[~is_part] = self.word_grams[columns[~is_part]].names(self.speller.lexicon.words)
+        parts = self.part_grams[columns[is_part] - len(self.word_grams)].names(self.speller.parts)
+        names[is_part] = [name.replace(" ", "") for name in parts]
+        return [name.replace("\n", "¶") for name in names]
+
+    def with_tokenizer(self, tokenizer: Tokenizer | None) -> "Preprocessor":
+        """A copy that cuts texts with `tokenizer`, which a loaded model has to be given again."""
+        copy = replace(self)
+        object.__setattr__(copy, "tokenizer", tokenizer)
+        return copy
+
+    def transform(self, texts: Texts, n_jobs: int | None = None) -> Counts:
+        """Count texts, or lists of tokens. A row does not depend on the other rows."""
+        parts = thread_map(self._transform_chunk, _chunks(texts), n_jobs)
+        counts = stack_counts(parts, len(self.terms), self.n_features)
+        limit_weights(counts.terms, self.weight_limit)
+        return counts
+
+    def transform_counts(
+        self, counts: sparse.sparray | np.ndarray, vocabulary: Sequence[str] | None = None
+    ) -> Counts:
+        raise TopicTiltError("This model was fitted on texts. Give it texts, not counts.")
+
+    def count(self, tokens: Tokens) -> Counts:
+        """Count one chunk, without limiting any document's weight."""
+        piece_words, words = self._encode(tokens)
+        terms = self.term_grams.count(words, overlap=False)
+        weigh(terms, self.weighting)
+        parts = self.part_grams.cells(self.speller.spell(tokens, piece_words, words), overlap=True)
+        parts += np.uint32(len(self.word_grams))
+        cells = np.append(self.word_grams.cells(words, overlap=True), parts)
+        return Counts(
+            terms,
+            tally(cells, terms.shape[0], self.n_features),
+            tokens.count_words(),
+            words.count(self._is_known),
+            tokens.fingerprint(tokens.bounds),
+        )
+
+    def locate(self, text: Text) -> tuple[str, list[tuple[int, int, int]]]:
+        """The text fit for quoting, and the (start, end, term) of each displayed term in it."""
+        self._check([text])
+        if text is None or (isinstance(text, str) and self.tokenizer is None):
+            marked = segment(tidy_spaces(clean(text or "").replace(SEPARATOR, " ")))
+            tokens = scan([marked], spans=True)
+            shown, spans = marked.replace(SEPARATOR, ""), tokens.spans
+            if len(shown) < len(marked):
+                marks = np.flatnonzero(np.array([*marked]) == SEPARATOR)
+                spans = spans - np.searchsorted(marks, spans)
+        else:
+            given = SEPARATOR.join(cut(text, self.tokenizer))
+            tokens = scan([given], is_cut=True, spans=True)
+            shown, spans = given.replace(SEPARATOR, " "), tokens.spans
+        terms, firsts = self.term_grams.find(self._encode(tokens)[1].words, overlap=False)
+        starts, ends = spans[firsts, 0], spans[firsts + self.term_grams.lengths[terms] - 1, 1]
+        return shown, list(zip(starts.tolist(), ends.tolist(), terms.tolist(), strict=True))
+
+    def followers(self, texts: Texts, top: int = 5, n_jobs: int | None = None) -> pl.DataFrame:
+        """Each term's `top` commonest next terms within a clause: term, next, count.
+
+        They are counted in a sample of the texts, and a pair that was seen once is left out.
+        """
+        distinct = {str(text): text for text in spread_sample(texts, _FOLLOWER_SAMPLE)}
+        found = thread_map(self._find_neighbours, _chunks(list(distinct.values())), n_jobs)
+        pairs, counts = np.unique(np.concatenate([[-1], *found]), return_counts=True)
+        first, second = np.divmod(pairs[counts > 1], len(self.terms))
+        order = np.lexsort((-counts[counts > 1], first))
+        order = order[np.arange(len(order)) - np.searchsorted(first, first) < top]
+        names = pl.Series(self.terms, dtype=pl.String)
+        return pl.DataFrame(
+            {
+                "term": names.gather(first[order]),
+                "next": names.gather(second[order]),
+                "count": counts[counts > 1][order],
+            }
+        )
+
+    def _find_neighbours(self, texts: list[Text]) -> np.ndarray:
+        words = self._encode(self._tokenize(texts))[1].words
+        terms, starts = self.term_grams.find(words, overlap=False)
+        ends = starts + self.term_grams.lengths[terms]
+        clause = np.cumsum(~self.speller.lexicon.is_word[words])[starts]
+        is_next = (clause[1:] == clause[:-1]) & (starts[1:] - ends[:-1] <= _LONGEST_GAP)
+        return (terms[:-1].astype(np.int64) * len(self.terms) + terms[1:])[is_next]
+
+    def _transform_chunk(self, texts: list[Text]) -> Counts:
+        return self.count(self._tokenize(texts))
+
+    def _tokenize(self, texts: list[Text]) -> Tokens:
+        self._check(texts)
+        return tokenize(texts, self.tokenizer)
+
+    def _encode(self, tokens: Tokens) -> tuple[np.ndarray, Stream]:
+        """Each piece's word id, and the chunk's words."""
+        piece_words = self.speller.lexicon.look_up(tokens.pieces)
+        words = piece_words.take(tokens.ids)
+        self.blocked.erase(words)
+        return piece_words, Stream(words, tokens.bounds)
+
+    def _check(self, texts: Sequence[Text]) -> None:
+        if self.tokenizer is not None or not any(isinstance(text, str) for text in texts):
+            return
+        if self.needs_tokenizer:
+            raise TopicTiltError(
+                "This model was fitted with a custom tokenizer, which a model file cannot hold. "
+                "Give it the tokenizer again, or give each text as a list of tokens."
+            )
+        if self.needs_segmenter:
+            require_segmenter()
+
+
+def _chunks(texts: Texts) -> Iterable[list[Text]]:
+    """A few texts come as a list, which `thread_map` handles without waking a thread."""
+    chunks = cut_into_chunks(texts)
+    return list(chunks) if len(texts) <= CHUNK_DOCUMENTS else chunks

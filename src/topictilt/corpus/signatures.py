@@ -1,0 +1,103 @@
+"""Signature terms: those that belong to a few groups, such as an author's name or home state."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse, special
+
+from topictilt.errors import TopicTiltError
+
+# A term that one group in eight uses is common property, and so is one that ten groups use.
+_GROUPS_PER_OWNER = 7
+_MOST_OWNERS = 10
+_SIGNIFICANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Groups:
+    codes: np.ndarray  # documents: the group's place in `labels`, or -1
+    labels: list[str]
+
+    @classmethod
+    def read(cls, groups: pl.Series | np.ndarray | Sequence, n_documents: int) -> "Groups":
+        if len(groups) != n_documents:
+            raise TopicTiltError(f"There are {n_documents} texts but {len(groups)} group labels.")
+        names = pl.Series(groups, strict=False, nan_to_null=True).cast(pl.String)
+        labels = names.drop_nulls().unique().sort()
+        codes = names.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+        return cls(codes.to_numpy(), labels.to_list())
+
+    def count_documents(self, counts: sparse.csr_array, start: int = 0) -> sparse.csr_array:
+        """Groups x terms: how many of the documents from row `start` on hold each term."""
+        codes = self.codes[start : start + counts.shape[0]]
+        rows = np.flatnonzero(codes >= 0).astype(np.int32)
+        shape = len(self.labels), len(codes)
+        members = sparse.csr_array((np.ones(len(rows), np.float32), (codes[rows], rows)), shape)
+        return members @ counts.sign()
+
+
+@dataclass(frozen=True)
+class Signatures:
+    columns: np.ndarray
+    documents: np.ndarray
+    effective_groups: np.ndarray
+    top_groups: list[str]
+
+    def table(self, terms: Iterable[str]) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "term": pl.Series(list(terms), dtype=pl.String),
+                "documents": self.documents.astype(np.int64),
+                "effective_groups": self.effective_groups,
+                "top_group": pl.Series(self.top_groups, dtype=pl.String),
+            }
+        ).sort("documents", "term", descending=[True, False])
+
+
+NO_SIGNATURES = Signatures(np.empty(0, np.int64), np.empty(0), np.empty(0), [])
+
+
+def describe_signatures(table: pl.DataFrame) -> list[str]:
+    if table.is_empty():
+        return []
+    return [
+        f"Terms that few groups use were left out ({len(table):,}), such as "
+        f"{', '.join(table['term'].head(3))}."
+    ]
+
+
+def find_signatures(by_group: sparse.csr_array, labels: list[str]) -> Signatures:
+    """The terms that are concentrated in few groups, from groups x terms document counts.
+
+    Two of a term's documents share a group with some probability, whose inverse is the term's
+    effective number of groups. Its concentration is how far that probability lies from the
+    corpus's own toward 1. A signature is concentrated both strongly and beyond chance, so a word
+    is never one merely because it is rare or because one group wrote most of the corpus.
+    """
+    by_term = sparse.csr_array(by_group.T, dtype=np.float64)
+    if len(labels) < 2 or by_term.nnz == 0:
+        return NO_SIGNATURES
+    shares = by_term.sum(axis=0) / by_term.sum()
+    chance = shares @ shares
+    owners = min(_MOST_OWNERS, 1 + 1 / chance / _GROUPS_PER_OWNER)
+
+    documents = by_term.sum(axis=1)
+    squares = by_term.power(2).sum(axis=1)
+    same_group = (squares - documents) / np.maximum(documents * (documents - 1), 1)
+    columns = np.flatnonzero(same_group - chance > (1 - chance) / owners)
+
+    rows = by_term[columns]
+    top = np.lexsort((-rows.data, rows.tocoo().row))[rows.indptr[:-1]]
+    top_group, top_share = rows.indices[top], shares[rows.indices[top]]
+    # The chance that this group has so many, allowing for its being the one that was picked.
+    tail = special.bdtrc(rows.data[top] - 1, documents[columns].astype(np.int64), top_share)
+    is_sure = tail < _SIGNIFICANCE * top_share
+    columns = columns[is_sure]
+    return Signatures(
+        columns,
+        documents[columns],
+        documents[columns] ** 2 / squares[columns],
+        [labels[group] for group in top_group[is_sure].tolist()],
+    )

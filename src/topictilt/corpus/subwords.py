@@ -1,0 +1,73 @@
+"""Parts of words, which let the predictor learn from words it has seen rarely or never.
+
+Where words are spaced, a word's part is its first letters. Where they are not, the parts are the
+characters themselves, and run on across words.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from topictilt.corpus.grams import Stream
+from topictilt.corpus.language import readable
+from topictilt.corpus.lexicon import Lexicon
+from topictilt.corpus.segmentation import UNSEGMENTED
+from topictilt.corpus.tokens import Tokens
+
+_PREFIX_LETTERS = 5
+
+
+@dataclass(frozen=True)
+class Speller:
+    """Turns tokens into part ids. As with words, part 0 stands for all unknown ones."""
+
+    lexicon: Lexicon
+    parts: tuple[str, ...]
+    by_character: bool
+
+    @classmethod
+    def of(cls, lexicon: Lexicon, by_character: bool) -> "Speller":
+        if by_character:
+            parts = [part for word in lexicon.words for part in _characters(word)]
+        else:
+            parts = [_prefix(word) for word in lexicon.words]
+        return cls(lexicon, tuple(dict.fromkeys(parts)), by_character)
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self.parts, range(len(self.parts)), strict=True))
+
+    @cached_property
+    def _word_prefixes(self) -> np.ndarray:
+        return self._look_up(map(_prefix, self.lexicon.words))
+
+    def spell(self, tokens: Tokens, piece_words: np.ndarray, words: Stream) -> Stream:
+        """The chunk as part ids. A known word that was erased from `words` leaves a gap."""
+        ids = tokens.ids * ((words.words != 0) | (piece_words == 0).take(tokens.ids))
+        language = self.lexicon.language
+        if not self.by_character:
+            prefixes = self._word_prefixes[piece_words]
+            unknown = np.flatnonzero(piece_words == 0).tolist()
+            forms = (readable(tokens.pieces[piece], language) for piece in unknown)
+            prefixes[unknown] = self._look_up(map(_prefix, forms))
+            return Stream(prefixes.take(ids), tokens.bounds)
+        spellings = [_characters(readable(piece, language)) for piece in tokens.pieces]
+        parts = self._look_up(part for spelling in spellings for part in spelling)
+        sizes = np.array([len(spelling) for spelling in spellings])
+        ends = np.cumsum(sizes[ids])
+        shifts = np.repeat(np.cumsum(sizes)[ids] - ends, sizes[ids])
+        return Stream(parts[np.arange(len(shifts)) + shifts], np.append(0, ends)[tokens.bounds])
+
+    def _look_up(self, parts: Iterable[str]) -> np.ndarray:
+        return np.array([self._index.get(part, 0) for part in parts], np.int32)
+
+
+def _characters(word: str) -> list[str]:
+    return list(word) if UNSEGMENTED.match(word) else [word]
+
+
+def _prefix(word: str) -> str:
+    is_long = len(word) >= _PREFIX_LETTERS and word[0].isalpha()
+    return word[:_PREFIX_LETTERS] + "*" if is_long else ""

@@ -1,0 +1,184 @@
+"""Texts to tokens, a chunk of documents at a time.
+
+Nothing here runs a Polars expression: its thread pool ignores `n_jobs` and can hang after a fork.
+"""
+
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from topictilt.corpus.cleaning import clean
+from topictilt.corpus.grams import Stream
+from topictilt.corpus.segmentation import SEPARATOR, segment
+from topictilt.errors import TopicTiltError
+from topictilt.kernels import scan as scanner
+from topictilt.kernels.grams import COLUMN_BITS
+from topictilt.limits import MAX_DOCUMENT_BYTES
+
+Text: TypeAlias = str | Sequence[str] | None
+Texts: TypeAlias = pl.Series | Sequence[Text]
+Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
+
+# A document's place in its chunk and a column share 32 bits.
+CHUNK_DOCUMENTS = 1 << (32 - COLUMN_BITS)
+_CHUNK_CHARACTERS = 2_000_000
+_DOCUMENTS_PER_READ = 256
+_SENTENCE_ENDS = frozenset(".!?\n。！？।؟")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A chunk of documents. Piece 0, the empty string, ends each of them."""
+
+    pieces: list[str]  # the distinct spellings
+    initials: np.ndarray  # pieces: first code point
+    hashes: np.ndarray  # pieces: a stable hash for words, and zero for punctuation
+    ids: np.ndarray  # tokens: the piece
+    bounds: np.ndarray  # documents + 1: each document's first token
+    spans: np.ndarray  # tokens x 2, if asked for: start and end in the scanned text
+
+    def count_words(self) -> np.ndarray:
+        return Stream(self.ids, self.bounds).count(self.hashes != 0)
+
+    def fingerprint(self, bounds: np.ndarray) -> np.ndarray:
+        """A hash of the words between each two bounds."""
+        digests = np.empty(len(bounds) - 1, np.uint64)
+        scanner.hash_runs(self.hashes, self.ids, bounds, digests)
+        return digests
+
+    def sentence_bounds(self) -> np.ndarray:
+        is_end = np.isin(self.initials, [0, *map(ord, _SENTENCE_ENDS)])
+        return np.append(0, np.flatnonzero(is_end.take(self.ids)) + 1)
+
+
+def cut_into_chunks(texts: Texts) -> Iterator[list[Text]]:
+    """Runs of documents of bounded size. Where they end depends on the texts alone."""
+    chunk: list[Text] = []
+    size = 0
+    for row, text in enumerate(_iterate(texts)):
+        length = len(text) if text else 0
+        if length > MAX_DOCUMENT_BYTES:
+            raise TopicTiltError(
+                f"The text in row {row} has {length:,} characters, and the limit is "
+                f"{MAX_DOCUMENT_BYTES:,}. Split it into several documents."
+            )
+        chunk.append(text)
+        size += length
+        if size >= _CHUNK_CHARACTERS or len(chunk) == CHUNK_DOCUMENTS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def spread_sample(texts: Texts, size: int) -> list[Text]:
+    """At most `size` texts, evenly spaced."""
+    return [_plain(texts[row]) for row in range(0, len(texts), max(1, -(-len(texts) // size)))]
+
+
+def tokenize(texts: Sequence[Text], tokenizer: Tokenizer | None = None) -> Tokens:
+    """Tokenise one chunk. A list of strings is a document that has been cut already."""
+    if tokenizer is None and all(text is None or isinstance(text, str) for text in texts):
+        return scan([segment(clean(str(text or ""))) for text in texts])
+    return scan([SEPARATOR.join(cut(text, tokenizer)) for text in texts], is_cut=True)
+
+
+def cut(text: Text, tokenizer: Tokenizer | None) -> list[str]:
+    """One document's tokens, when the user decides where they end."""
+    if text is None:
+        return []
+    if isinstance(text, str) and tokenizer is None:
+        tokens = tokenize([text])
+        return [tokens.pieces[piece] for piece in tokens.ids[:-1]]
+    given = tokenizer(text) if tokenizer and isinstance(text, str) else text
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise TopicTiltError("The tokenizer must return a list of strings for each text.")
+    return [str(token).replace("\0", " ").strip() for token in given if token is not None]
+
+
+def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> Tokens:
+    """Tokenise clean texts. With `is_cut`, only SEPARATOR ends a token."""
+    joined = "\0".join([*texts, ""])
+    text = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+    slots = np.zeros(1 << len(text).bit_length(), np.uint32)
+    ids = np.empty(len(text), np.int32)
+    places = np.empty((len(text) if spans else 0, 2), np.int32)
+    hashes = np.zeros(len(text) + 1, np.uint64)
+    spelling = np.empty(2 * len(text), np.uint32)
+    n_tokens, n_pieces, n_letters = scanner.scan(
+        text, _cut_classes() if is_cut else _classes(), slots, ids, places, hashes, spelling
+    )
+    spelling = np.append(np.uint32(0), spelling[:n_letters])
+    pieces = spelling[:-1].tobytes().decode("utf-32-le").split("\0")
+    initials = np.append(0, spelling[1:][spelling[:-1] == 0])
+    kinds = _classes()[initials]
+    is_word = (kinds >= scanner.DIGIT) | (kinds == scanner.EMOJI)
+    if is_cut:
+        is_word |= np.array([any(map(str.isalnum, piece)) for piece in pieces])
+    ids = ids[:n_tokens].copy()
+    bounds = np.append(0, np.flatnonzero(ids == 0) + 1)
+    return Tokens(pieces, initials, hashes[:n_pieces] * is_word, ids, bounds, places[:n_tokens])
+
+
+def is_emoji(character: str) -> bool:
+    return _classes()[ord(character)] == scanner.EMOJI
+
+
+def _iterate(texts: Texts) -> Iterator[Text]:
+    if isinstance(texts, str):
+        raise TopicTiltError("Give the texts as a list, even when there is only one.")
+    if not isinstance(texts, pl.Series):
+        return map(_plain, texts)
+    starts = range(0, len(texts), _DOCUMENTS_PER_READ)
+    batches = (texts.slice(start, _DOCUMENTS_PER_READ).to_list() for start in starts)
+    return (_plain(text) for batch in batches for text in batch)
+
+
+def _plain(text: object) -> Text:
+    if text is None or isinstance(text, str | list | tuple):
+        return text
+    if isinstance(text, pl.Series | np.ndarray):
+        return list(text)
+    # NaN is how pandas spells a blank cell.
+    return None if isinstance(text, float) and np.isnan(text) else str(text)
+
+
+@cache
+def _classes() -> np.ndarray:
+    by_category = {"L": scanner.LETTER, "M": scanner.MARK, "N": scanner.DIGIT}
+    by_category |= {"P": scanner.SIGN, "S": scanner.SIGN, "C": scanner.SPACE, "Z": scanner.SPACE}
+    classes = np.full(sys.maxunicode + 1, scanner.SPACE, np.uint8)
+    # The two planes after these hold only Han characters, and the rest no visible ones.
+    categories = "".join(map(unicodedata.category, map(chr, range(0x20000))))
+    major, minor = np.frombuffer(categories.encode(), "S1").reshape(-1, 2).T
+    for category, kind in by_category.items():
+        classes[np.flatnonzero(major == category.encode())] = kind
+    classes[0x20000:0x40000] = scanner.LETTER
+    symbols = np.flatnonzero((major == b"S") & (minor == b"o"))
+    is_pictograph = ((symbols >= 0x2600) & (symbols < 0x2C00)) | (symbols >= 0x1F300)
+    classes[symbols[is_pictograph]] = scanner.EMOJI
+    for characters, kind in {
+        "\0": scanner.END,
+        "\n": scanner.SIGN,
+        "'’ʼ´`‘_&·": scanner.JOINER,
+        "-‐‑": scanner.HYPHEN,
+        ".": scanner.PERIOD,
+        ",:": scanner.COMMA,
+        "\u00ad\u200c\u200d\u2060": scanner.MARK,
+    }.items():
+        classes[list(map(ord, characters))] = kind
+    return classes
+
+
+@cache
+def _cut_classes() -> np.ndarray:
+    classes = np.full(sys.maxunicode + 1, scanner.LETTER, np.uint8)
+    classes[0] = scanner.END
+    classes[ord(SEPARATOR)] = classes[0xD800:0xE000] = scanner.SPACE
+    return classes

@@ -1,0 +1,189 @@
+"""Choosing the two vocabularies: the terms to display and the predictor's features."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from topictilt.corpus.copies import mark_first_copies
+from topictilt.corpus.grams import Grams, Stream, count_documents, extend
+from topictilt.corpus.lexicon import Lexicon
+from topictilt.corpus.phrases import commonest_forms, find_phrases
+from topictilt.corpus.settings import TextSettings
+from topictilt.corpus.signatures import Groups, find_signatures
+from topictilt.corpus.subwords import Speller
+from topictilt.corpus.tokens import Tokens
+from topictilt.errors import TopicTiltError
+from topictilt.threads import thread_map
+
+# A sequence that is common enough to keep shows in a sample of this many tokens.
+_PHRASE_SAMPLE = 4_000_000
+_FEATURE_SAMPLE = 8_000_000
+_LEAST_PHRASE_COUNT = 5
+# However few the documents, the displayed terms cover this share of the content words.
+_LEAST_COVERAGE = 0.7
+_LONGEST_FEATURE = 3
+# Three kinds of feature, each up to this many, fit the kernels' columns.
+_MOST_WORDS = 300_000
+_MOST_RUNS = 700_000
+
+
+class Corpus:
+    """The training texts as word ids, from which blocked words are erased as they are found."""
+
+    def __init__(self, chunks: Sequence[Tokens], lexicon: Lexicon, n_jobs: int | None) -> None:
+        self.lexicon = lexicon
+        self.blocked = self.grams([])
+        self._chunks, self._n_jobs = chunks, n_jobs
+        self._piece_words = [lexicon.look_up(chunk.pieces) for chunk in chunks]
+        self._streams = [
+            Stream(words.take(chunk.ids), chunk.bounds)
+            for chunk, words in zip(chunks, self._piece_words, strict=True)
+        ]
+        self._n_tokens = sum(len(chunk.ids) for chunk in chunks)
+        self._is_first_copy, self.n_distinct = mark_first_copies(chunks, n_jobs)
+
+    def grams(self, parts: Iterable[np.ndarray]) -> Grams:
+        return Grams.join(parts, len(self.lexicon.words))
+
+    def block(self, grams: Grams) -> None:
+        self.blocked = self.grams([self.blocked.sequences, grams.sequences])
+        list(thread_map(lambda stream: grams.erase(stream.words), self._streams, self._n_jobs))
+
+    def phrases(self, least: int) -> Grams:
+        """Candidates for display, among them those that `least` documents hold."""
+        share = min(1, _PHRASE_SAMPLE / self._n_tokens)
+        sample = _thin(self._without_copies(), share)
+        least = max(_LEAST_PHRASE_COUNT, round(least * share))
+        return find_phrases(sample, self.lexicon, least, self._n_jobs)
+
+    def block_signatures(self, phrases: Grams, groups: Groups) -> pl.DataFrame:
+        """Block the words and phrases that belong to few groups, and list them."""
+        candidates = self.grams([np.flatnonzero(self.lexicon.is_word), phrases.sequences])
+        starts = np.cumsum([0, *(len(stream.bounds) - 1 for stream in self._streams)])
+
+        def count(chunk: int) -> sparse.csr_array:
+            counts = candidates.count(self._streams[chunk], overlap=True)
+            return groups.count_documents(counts, starts[chunk])
+
+        parts = thread_map(count, range(len(self._streams)), self._n_jobs)
+        signatures = find_signatures(sum(parts, next(parts)), groups.labels)
+        found = candidates[signatures.columns]
+        table = signatures.table(self.names(found))
+        self.block(found)
+        return table
+
+    def terms(self, phrases: Grams, least: int, settings: TextSettings) -> Grams:
+        """The displayed vocabulary, commonest first."""
+
+        def count(phrases: Grams) -> tuple[Grams, np.ndarray]:
+            grams = self.grams([phrases.sequences, np.flatnonzero(self.lexicon.is_content)])
+            streams = self._without_copies()
+            return grams, count_documents(grams, streams, self._n_jobs, overlap=False)
+
+        # A phrase that is too rare gives its occurrences back to its words.
+        if len(phrases):
+            phrases = phrases[count(phrases)[1][: len(phrases)] >= max(least, 3)]
+        candidates, documents = count(phrases)
+        return candidates[choose_terms(documents, least, settings)]
+
+    def word_features(self, terms: Grams) -> tuple[Grams, float]:
+        """Words and their runs, and the share of a new text's words that will be among them."""
+        documents = self._count_singles(self._streams, len(self.lexicon.words))
+        # A text's own use of a word does not make the word known to it.
+        is_known = (documents > 2) & self.lexicon.is_word
+        n_known = sum(np.count_nonzero(is_known.take(stream.words)) for stream in self._streams)
+        n_words = sum(chunk.count_words().sum() for chunk in self._chunks)
+
+        # A tiny corpus displays words that it has seen once.
+        documents[terms.sequences] = np.maximum(documents[terms.sequences], 2)
+        singles = _shared(documents)
+        runs = self._find_runs(singles, self._streams)
+        return self.grams([singles.sequences, runs]), float(n_known / n_words)
+
+    def part_features(self, speller: Speller) -> Grams:
+        def spell(chunk: int) -> Stream:
+            return speller.spell(
+                self._chunks[chunk], self._piece_words[chunk], self._streams[chunk]
+            )
+
+        streams = thread_map(spell, range(len(self._chunks)), self._n_jobs)
+        sample = _thin(streams, _FEATURE_SAMPLE / self._n_tokens)
+        singles = _shared(self._count_singles(sample, len(speller.parts)))
+        if not speller.by_character:
+            return singles
+        return Grams.join([singles.sequences, self._find_runs(singles, sample)], singles.n_words)
+
+    def names(self, grams: Grams) -> list[str]:
+        """How `grams` read. Stemmed phrases take the form they have most often in the texts."""
+        names = grams.names(self.lexicon.words)
+        if self.lexicon.stem:
+            columns = np.flatnonzero(grams.lengths > 1)
+            forms = commonest_forms(grams[columns], self._chunks, self._streams, self.lexicon)
+            for phrase, form in forms.items():
+                names[columns[phrase]] = form
+        return names
+
+    def _without_copies(self) -> Iterator[Stream]:
+        for stream, is_first in zip(self._streams, self._is_first_copy, strict=True):
+            yield Stream(stream.words * is_first, stream.bounds)
+
+    def _count_singles(self, streams: Sequence[Stream], n_words: int) -> np.ndarray:
+        every = Grams.join([np.arange(n_words)], n_words)
+        return count_documents(every, streams, self._n_jobs, overlap=True)
+
+    def _find_runs(self, singles: Grams, streams: Sequence[Stream]) -> np.ndarray:
+        """The commonest pairs and triples of `singles` that two documents share."""
+        sample = _thin(streams, _FEATURE_SAMPLE / sum(len(stream.words) for stream in streams))
+        runs, counts = [], []
+        grams = singles
+        for _ in range(1, _LONGEST_FEATURE):
+            grams, documents = extend(grams, sample, 2, self._n_jobs, by_document=True)
+            runs.append(grams.sequences)
+            counts.append(documents)
+        order = np.argsort(-np.concatenate(counts), kind="stable")
+        return Grams.join(runs, singles.n_words).sequences[order[:_MOST_RUNS]]
+
+
+def _shared(documents: np.ndarray) -> Grams:
+    """The ids that two documents hold, commonest first."""
+    order = np.argsort(-documents[1:], kind="stable")[:_MOST_WORDS] + 1
+    return Grams.join([order[documents[order] >= 2]], len(documents))
+
+
+def _thin(streams: Iterable[Stream], share: float) -> list[Stream]:
+    """An evenly spread `share` of the documents."""
+    if share >= 1:
+        return list(streams)
+    thinned, seen = [], 0
+    for stream in streams:
+        sizes = np.diff(stream.bounds)
+        # Steps of the golden ratio fall in with no period that the rows may have.
+        is_kept = (seen + np.arange(len(sizes))) * 0.6180339887498949 % 1 < share
+        words = stream.words[np.repeat(is_kept, sizes)]
+        thinned.append(Stream(words, np.append(0, np.cumsum(sizes[is_kept]))))
+        seen += len(sizes)
+    return thinned
+
+
+def usual_threshold(n_documents: float) -> int:
+    """2 documents of 300, 6 of 10,000 and 34 of 300,000."""
+    return max(2, round(n_documents**0.5 / 16))
+
+
+def choose_terms(documents: np.ndarray, least: int, settings: TextSettings) -> np.ndarray:
+    """The columns to display, commonest first, given how many documents hold each."""
+    order = np.argsort(-documents, kind="stable")
+    if settings.min_documents is None and documents.any():
+        covered = np.cumsum(documents[order])
+        least = min(least, documents[order[np.argmax(covered >= _LEAST_COVERAGE * covered[-1])]])
+    chosen = order[documents[order] >= least][: settings.max_terms]
+    if len(chosen) > 0:
+        return chosen
+    if documents.any():
+        raise TopicTiltError(f"No word is in {least} documents. Lower min_documents.")
+    raise TopicTiltError(
+        "No usable text: the documents are empty, or hold only stop words, numbers and "
+        "punctuation. Check that the text column is the right one."
+    )

@@ -1,0 +1,121 @@
+"""Find known sequences of words in a stream of word ids, and count them by document.
+
+The sequences form a trie. Its first level is two arrays indexed by word. Every deeper node is a
+row (parent, word, column) of an open-addressed table, and is numbered n_words + its row.
+Word 0 matches nothing and ends every stream, so no search runs past the end.
+"""
+
+import numpy as np
+
+from topictilt.kernels.compile import inline, kernel
+
+COLUMN_BITS = 21
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+@inline
+def _find_row(table: np.ndarray, parent: int, word: int) -> np.uint64:
+    """The row that holds this node, or the empty row where it belongs."""
+    mask = np.uint64(len(table) - 1)
+    row = ((((np.uint64(parent) << _HALF) | np.uint64(word)) * _MIX) >> np.uint64(36)) & mask
+    while table[row, 0] != 0 and (table[row, 0] != parent or table[row, 1] != word):
+        row = (row + np.uint64(1)) & mask
+    return row
+
+
+@kernel
+def build_trie(
+    sequences: np.ndarray, singles: np.ndarray, leads: np.ndarray, table: np.ndarray
+) -> None:
+    """Enter each zero-padded row of `sequences`, storing its column plus one."""
+    # Backwards, so that of two equal sequences the first is kept.
+    for column in range(len(sequences) - 1, -1, -1):
+        node = np.int64(sequences[column, 0])
+        if node == 0:
+            continue
+        for depth in range(1, sequences.shape[1]):
+            word = sequences[column, depth]
+            if word == 0:
+                break
+            leads[sequences[column, 0]] = True
+            row = _find_row(table, node, word)
+            table[row, 0] = node
+            table[row, 1] = word
+            node = len(singles) + np.int64(row)
+        if node < len(singles):
+            singles[node] = column + 1
+        else:
+            table[node - len(singles), 2] = column + 1
+
+
+@kernel
+def find_grams(
+    words: np.ndarray,
+    bounds: np.ndarray,
+    singles: np.ndarray,
+    leads: np.ndarray,
+    table: np.ndarray,
+    longest: int,
+    overlap: bool,
+    cells: np.ndarray,
+    starts: np.ndarray,
+) -> int:
+    """Write each match's (document, column) in `cells`, and return the number of matches.
+
+    With `overlap` every match counts; otherwise the longest does, and the search goes on after
+    it. `starts` receives each match's first position, unless it is empty.
+    """
+    n_found = np.uint64(0)
+    one = np.uint64(1)
+    for document in range(len(bounds) - 1):
+        # Columns are stored plus one.
+        base = (document << COLUMN_BITS) - 1
+        start = np.uint64(bounds[document])
+        while start < np.uint64(bounds[document + 1]):
+            first = np.uint32(words[start])
+            before = n_found
+            step = one
+            cells[n_found] = base + singles[first]
+            n_found += np.uint64(singles[first] != 0)
+            node = np.int64(first)
+            for depth in range(1, longest if leads[first] else 1):
+                word = words[start + np.uint64(depth)]
+                if word == 0:
+                    break
+                row = _find_row(table, node, word)
+                if table[row, 0] == 0:
+                    break
+                node = len(singles) + np.int64(row)
+                if table[row, 2] != 0:
+                    if not overlap:
+                        n_found, step = before, np.uint64(depth + 1)
+                    cells[n_found] = base + table[row, 2]
+                    n_found += one
+            if len(starts):
+                for match in range(before, n_found):
+                    starts[match] = start
+            start += step
+    return np.int64(n_found)
+
+
+@kernel
+def count_cells(
+    cells: np.ndarray, indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray
+) -> int:
+    """Turn sorted cells into CSR arrays, with each row's end in the zeroed `indptr`.
+
+    An empty row's end stays zero. Returns the number of distinct cells.
+    """
+    last = np.int64(-1)
+    n_distinct, count = np.uint64(0), 0
+    for cell in cells:
+        is_new = cell != last
+        n_distinct += np.uint64(is_new)
+        count = 1 if is_new else count + 1
+        indices[n_distinct - np.uint64(1)] = cell & ((1 << COLUMN_BITS) - 1)
+        counts[n_distinct - np.uint64(1)] = count
+        indptr[np.uint64((cell >> COLUMN_BITS) + 1)] = n_distinct
+        last = cell
+    return np.int64(n_distinct)

@@ -1,0 +1,121 @@
+"""Cut text into pieces (words, numbers, signs) and number the distinct ones, in one pass."""
+
+import numpy as np
+
+from topictilt.kernels.compile import kernel
+
+# Character classes. Everything from MARK up continues a word, and from DIGIT up starts one.
+SPACE, END, SIGN, EMOJI, JOINER, HYPHEN, PERIOD, COMMA, MARK, DIGIT, LETTER = range(11)
+
+# A hyphen after so few letters belongs to the word: "e-mail", "non-profit", "up-to-date".
+_LONGEST_PREFIX = 3
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+@kernel
+def scan(
+    text: np.ndarray,
+    classes: np.ndarray,
+    slots: np.ndarray,
+    ids: np.ndarray,
+    spans: np.ndarray,
+    hashes: np.ndarray,
+    spelling: np.ndarray,
+) -> tuple[int, int, int]:
+    """Fill the last four arrays, and return how many tokens, pieces and letters they hold.
+
+    text: code points, with an END character after every document
+    classes: the class of every code point
+    slots: a zeroed hash table, its size a power of two above the number of distinct pieces
+    ids: each token's piece, where piece 0 ends a document
+    spans: tokens x 2, each token's start and end; left alone if it has no rows
+    hashes: each piece's 64-bit hash, which is its identity
+    spelling: the pieces after piece 0, each followed by a zero, with ASCII in lower case
+    """
+    # Unsigned indices spare every access the test for a negative index.
+    one = np.uint64(1)
+    mask = np.uint64(len(slots) - 1)
+    position = np.uint64(0)
+    n_tokens, n_pieces, n_letters = 0, 1, 0
+    while position < np.uint64(len(text)):
+        start = position
+        kind = classes[text[position]]
+        position += one
+        if kind in (SPACE, MARK):
+            continue
+        # Setting bit 5 folds ASCII capitals, so that most words have one piece.
+        letter = text[start]
+        digest = np.uint64(letter | 32 if 65 <= letter <= 90 else letter) * _MIX
+        if kind >= DIGIT:
+            part, last_join = start, SPACE
+            while True:
+                letter = text[position]
+                join = classes[letter]
+                if join < MARK:
+                    if join < JOINER:
+                        break
+                    before, after = classes[text[position - one]], classes[text[position + one]]
+                    if join == JOINER:
+                        joins = after == LETTER
+                    elif join == HYPHEN:
+                        is_short = position - start <= _LONGEST_PREFIX and kind == LETTER
+                        joins = after >= DIGIT and (is_short or last_join == HYPHEN)
+                    elif before == DIGIT:
+                        joins = after == DIGIT
+                    else:
+                        # Initials keep their periods: "U.S."
+                        joins = join == PERIOD and position - part == one
+                        if after >= DIGIT:
+                            joins = joins and classes[text[position + one + one]] < MARK
+                        else:
+                            joins = joins and last_join == PERIOD
+                    if not joins:
+                        break
+                    part, last_join = position + one, join
+                digest = (digest ^ (digest >> _HALF)) + np.uint64(
+                    letter | 32 if 65 <= letter <= 90 else letter
+                )
+                digest *= _MIX
+                position += one
+        elif kind != END:
+            is_after_word = start > 0 and classes[text[start - one]] >= MARK
+            if kind == HYPHEN and is_after_word and classes[text[position]] >= DIGIT:
+                continue
+            while text[position] == letter:
+                digest = (digest ^ (digest >> _HALF)) * _MIX
+                position += one
+
+        piece = 0
+        if kind != END:
+            slot = (digest >> _HALF) & mask
+            while slots[slot] != 0 and hashes[slots[slot]] != digest:
+                slot = (slot + one) & mask
+            if slots[slot] == 0:
+                slots[slot] = n_pieces
+                hashes[n_pieces] = digest
+                n_pieces += 1
+                for index in range(start, position):
+                    letter = text[index]
+                    spelling[n_letters] = letter | 32 if 65 <= letter <= 90 else letter
+                    n_letters += 1
+                spelling[n_letters] = 0
+                n_letters += 1
+            piece = slots[slot]
+        ids[n_tokens] = piece
+        if len(spans):
+            spans[n_tokens, 0] = start
+            spans[n_tokens, 1] = position
+        n_tokens += 1
+    return n_tokens, n_pieces, n_letters
+
+
+@kernel
+def hash_runs(hashes: np.ndarray, ids: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    """Hash the sequence of nonzero `hashes[ids]` between each two bounds."""
+    for run in range(len(out)):
+        digest = np.uint64(0)
+        for position in range(bounds[run], bounds[run + 1]):
+            value = hashes[np.uint32(ids[np.uint64(position)])]
+            digest = (digest ^ (digest >> _HALF)) * _MIX + value if value else digest
+        out[run] = digest
