@@ -18,8 +18,7 @@ def mark_first_copies(chunks: Sequence[Tokens], n_jobs: int | None) -> tuple[lis
     """
 
     def describe(tokens: Tokens) -> tuple[np.ndarray, ...]:
-        bounds = tokens.sentence_bounds()
-        return tokens.fingerprint(tokens.bounds), tokens.fingerprint(bounds), np.diff(bounds)
+        return tokens.fingerprints(), *tokens.sentences()
 
     texts, sentences, sizes = zip(*thread_map(describe, chunks, n_jobs), strict=True)
     new_texts = _are_first(texts)

@@ -88,7 +88,7 @@ def fit_count_preprocessor(
     totals = counts.sum(axis=0)
     language, notes = choose_language(settings.language, dict(zip(names, totals, strict=True)))
     entries = [_PHRASE_JOIN.sub(" ", name) for name in names]
-    pieces = count_pieces([tokenize(chunk) for chunk in cut_into_chunks(entries)])
+    pieces, _ = count_pieces([tokenize(chunk) for chunk in cut_into_chunks(entries)])
     lexicon = build_lexicon(pieces, language, settings.stem)
     grams = Grams(spell_out(entries, lexicon, None), len(lexicon.words))
 

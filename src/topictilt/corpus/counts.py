@@ -13,6 +13,7 @@ Weighting: TypeAlias = Literal["counts", "log", "presence"]
 _LONG_QUANTILE = 0.9
 _MOST_LONG_DOCUMENTS = 10
 _LEAST_LIMIT = 50
+_MOST_GROWTH = 16
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,10 @@ class Counts:
         return Counts(**{name: values[rows] for name, values in vars(self).items()})
 
 
-def stack_counts(parts: Iterable[Counts], n_terms: int, n_features: int) -> Counts:
-    terms, features = RowStack(n_terms), RowStack(n_features)
+def stack_counts(
+    parts: Iterable[Counts], n_documents: int, n_terms: int, n_features: int
+) -> Counts:
+    terms, features = RowStack(n_documents, n_terms), RowStack(n_documents, n_features)
     n_tokens, n_known = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     fingerprints = [np.empty(0, np.uint64)]
     for part in parts:
@@ -44,24 +47,36 @@ def stack_counts(parts: Iterable[Counts], n_terms: int, n_features: int) -> Coun
 
 
 class RowStack:
-    """Gathers rows in buffers that grow in place, where `sparse.vstack` would hold all twice."""
+    """Gathers rows as they come, where `sparse.vstack` would hold them all twice."""
 
-    def __init__(self, n_columns: int) -> None:
-        self._n_columns = n_columns
-        self._data, self._indices = bytearray(), bytearray()
-        self._sizes = [np.zeros(1, np.int32)]
+    def __init__(self, n_rows: int, n_columns: int) -> None:
+        self._shape = n_rows, n_columns
+        self._data, self._indices = np.empty(0, np.float32), np.empty(0, np.int32)
+        self._indptr = np.zeros(n_rows + 1, np.int64)
+        self._n_rows = 0
 
     def append(self, rows: sparse.csr_array) -> None:
-        self._data += rows.data.data
-        self._indices += rows.indices.data
-        self._sizes.append(np.diff(rows.indptr))
+        first, self._n_rows = self._n_rows, self._n_rows + rows.shape[0]
+        start = self._indptr[first]
+        end = start + rows.nnz
+        if end > len(self._data):
+            # Room that is never written to takes no memory, so the guess can be generous.
+            room = int(end * min(_MOST_GROWTH, 1.5 * self._shape[0] / self._n_rows))
+            self._data = _grow(self._data[:start], room)
+            self._indices = _grow(self._indices[:start], room)
+        self._data[start:end], self._indices[start:end] = rows.data, rows.indices
+        self._indptr[first : self._n_rows + 1] = start + rows.indptr
 
     def matrix(self) -> sparse.csr_array:
-        data = np.frombuffer(self._data, np.float32)
-        index_type = sparse.get_index_dtype(maxval=len(data))
-        indptr = np.cumsum(np.concatenate(self._sizes), dtype=index_type)
-        arrays = data, np.frombuffer(self._indices, np.int32), indptr
-        return sparse.csr_array(arrays, shape=(len(indptr) - 1, self._n_columns))
+        size = self._indptr[-1]
+        indptr = self._indptr.astype(sparse.get_index_dtype(maxval=size))
+        return sparse.csr_array((self._data[:size], self._indices[:size], indptr), self._shape)
+
+
+def _grow(values: np.ndarray, size: int) -> np.ndarray:
+    grown = np.empty(size, values.dtype)
+    grown[: len(values)] = values
+    return grown
 
 
 def weigh(counts: sparse.csr_array, weighting: str) -> None:

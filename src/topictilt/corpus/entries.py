@@ -19,8 +19,8 @@ def spell_out(entries: Sequence[str], lexicon: Lexicon, tokenizer: Tokenizer | N
     rows = []
     for chunk in cut_into_chunks(entries):
         tokens = tokenize(chunk, tokenizer)
-        words = lexicon.look_up(tokens.pieces)[tokens.ids].tolist()
-        is_word = (tokens.hashes != 0)[tokens.ids].tolist()
+        words = lexicon.look_up(tokens.pieces())[tokens.ids].tolist()
+        is_word = tokens.is_word[tokens.ids].tolist()
         for start, end in zip(tokens.bounds[:-1].tolist(), tokens.bounds[1:].tolist(), strict=True):
             places = [place for place in range(start, end) if is_word[place]] or [start]
             row = words[places[0] : places[-1] + 1]

@@ -74,6 +74,12 @@ def readable(piece: str, language: str) -> str:
     return _ELISIONS[language].sub("", word) if language in _ELISIONS else word
 
 
+def readable_phrase(pieces: Sequence[str], language: str) -> str:
+    """A phrase as it is shown. Inside it, possessives and articles stay: "children's health"."""
+    phrase = " ".join(readable(piece, "none") for piece in pieces)
+    return readable(phrase, language)
+
+
 def word_keys(forms: Sequence[str], language: str, stem: bool) -> list[str]:
     """What identifies each readable form. Forms with equal keys are one word."""
     folded = [form.casefold() for form in forms]

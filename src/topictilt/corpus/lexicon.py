@@ -79,17 +79,17 @@ def keep_used(names: Sequence[str], *vocabularies: Grams) -> tuple[tuple[str, ..
     return kept, [Grams(new_ids[grams.sequences], len(kept)) for grams in vocabularies]
 
 
-def count_pieces(chunks: Sequence[Tokens]) -> dict[str, int]:
-    """How often each spelling occurs, commonest first and then in alphabetical order."""
-    index: dict[str, int] = {}
-    places = [[index.setdefault(piece, len(index)) for piece in c.pieces] for c in chunks]
-    totals = np.zeros(len(index), np.int64)
+def count_pieces(chunks: Sequence[Tokens]) -> tuple[dict[str, int], list[np.ndarray]]:
+    """How often each spelling occurs, and where each chunk's pieces are among them."""
+    hashes = np.concatenate([chunk.hashes for chunk in chunks])
+    distinct, inverse = np.unique(hashes, return_inverse=True)
+    places = np.split(inverse, np.cumsum([len(chunk.hashes) for chunk in chunks[:-1]], dtype=int))
+    totals, spellings = np.zeros(len(distinct), np.int64), np.empty(len(distinct), object)
     for chunk, place in zip(chunks, places, strict=True):
+        pieces, new = chunk.pieces(), np.flatnonzero(totals[place] == 0)
+        spellings[place[new]] = [pieces[piece] for piece in new.tolist()]
         totals[place] += np.bincount(chunk.ids, minlength=len(place))
-    pieces = sorted(index)
-    totals = totals[[index[piece] for piece in pieces]]
-    order = np.argsort(-totals, kind="stable").tolist()
-    return dict(zip([pieces[piece] for piece in order], totals[order].tolist(), strict=True))
+    return dict(zip(spellings.tolist(), totals.tolist(), strict=True)), places
 
 
 def build_lexicon(pieces: dict[str, int], language: str, stem: bool) -> Lexicon:
@@ -97,7 +97,8 @@ def build_lexicon(pieces: dict[str, int], language: str, stem: bool) -> Lexicon:
     counts: Counter[str] = Counter()
     for piece, count in pieces.items():
         counts[readable(piece, language)] += count
-    forms = [form for form, _ in counts.most_common() if len(form) <= _LONGEST_WORD]
+    forms = sorted(form for form in counts if len(form) <= _LONGEST_WORD)
+    forms.sort(key=counts.__getitem__, reverse=True)
     words = {"": ""}
     for key, form in zip(word_keys(forms, language, stem), forms, strict=True):
         words.setdefault(key, form)

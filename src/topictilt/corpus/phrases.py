@@ -1,24 +1,24 @@
 """Phrases: runs of words that keep together far more than chance would have them."""
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from topictilt.corpus.grams import Grams, Stream, extend
-from topictilt.corpus.language import readable
 from topictilt.corpus.lexicon import Lexicon
 from topictilt.corpus.stop_words import links, negations
 from topictilt.corpus.tokens import Tokens
 
-LONGEST_PHRASE = 5
+LONGEST_PHRASE = 6
 # Chi-squared with one degree of freedom at p = 0.00001, as in Rabinovich and Blei (2014).
 _CRITICAL_VALUE = 19.51
 # In a large corpus nearly every frequent pair is significant, so the tie must also be strong.
 _LEAST_NPMI = 0.4
 # "not good" is a weak tie, but "good" alone would mislead.
 _LEAST_NPMI_NEGATED = 0.15
-_ENOUGH_SPELLINGS = 10
+_MOSTLY = 0.5
+_ENOUGH_SPELLINGS = 5
 
 
 def find_phrases(
@@ -38,42 +38,63 @@ def find_phrases(
     n_tokens = float(np.asarray(totals)[1:].sum())
     frequent = np.flatnonzero(counts >= least)
     levels = [(Grams.join([frequent], n_words), counts[frequent])]
+    while len(levels) <= LONGEST_PHRASE and len(levels[-1][0]):
+        levels.append(extend(levels[-1][0], streams, least, n_jobs, by_document=False))
+
     phrases = []
-    while len(levels) < LONGEST_PHRASE and len(levels[-1][0]):
-        grams, counts = extend(levels[-1][0], streams, least, n_jobs, by_document=False)
+    for (grams, counts), (longer, longer_counts) in pairwise(levels[1:]):
         words = grams.sequences
-        is_candidate = is_content[words[:, 0]] & is_content[words[:, -1]]
-        is_candidate &= ~is_negation[words[:, -1]] & (words[:, 0] != words[:, -1])
-        words, together = words[is_candidate], counts[is_candidate]
-        floor = np.where(is_negation[words[:, 0]], _LEAST_NPMI_NEGATED, _LEAST_NPMI)
+        holds = is_content[words[:, 0]] & is_content[words[:, -1]]
+        holds &= ~is_negation[words[:, -1]] & (words[:, 0] != words[:, -1])
+        # "department of health and human" is only ever the start of something longer.
+        for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+            inner = grams.columns_of(longer.sequences[:, rest])
+            is_bound = longer_counts > _MOSTLY * counts[inner]
+            holds[inner[is_bound & is_content[longer.sequences[:, end]]]] &= words.shape[1] == 2
+        words, together = words[holds], counts[holds]
+        is_negated = is_negation[words[:, 0]] & (words.shape[1] == 2)
+        needed = np.where(is_negated, _LEAST_NPMI_NEGATED, _LEAST_NPMI) * np.log(
+            n_tokens / together
+        )
         holds = np.ones(len(words), np.bool_)
         for cut in range(1, words.shape[1]):
             left, right = (_count(levels, half) for half in (words[:, :cut], words[:, cut:]))
             holds &= chi_squared(together, left, right, n_tokens) > _CRITICAL_VALUE
-            strength = np.log(together * n_tokens / (left * right))
-            needed = floor if words.shape[1] == 2 else _LEAST_NPMI
-            holds &= strength > needed * np.log(n_tokens / together)
+            holds &= np.log(together * n_tokens / (left * right)) > needed
         phrases.append(words[holds])
-        levels.append((grams, counts))
     return Grams.join(phrases, n_words)
 
 
 def commonest_forms(
-    phrases: Grams, chunks: Sequence[Tokens], streams: Sequence[Stream], lexicon: Lexicon
-) -> dict[int, str]:
-    """How each phrase is most often written, by column."""
-    seen: Counter[tuple[int, str]] = Counter()
-    counts = np.zeros(len(phrases), np.int64)
-    for tokens, stream in zip(chunks, streams, strict=True):
-        columns, starts = phrases.find(stream.words, overlap=True)
-        is_open = counts[columns] < _ENOUGH_SPELLINGS
-        columns, starts = columns[is_open], starts[is_open]
-        for column, start in zip(columns.tolist(), starts.tolist(), strict=True):
-            pieces = tokens.ids[start : start + phrases.lengths[column]].tolist()
-            forms = (readable(tokens.pieces[piece], lexicon.language) for piece in pieces)
-            seen[column, " ".join(forms)] += 1
-        counts += np.bincount(columns, minlength=len(phrases))
-    return dict(reversed([pair for pair, _ in seen.most_common()]))
+    phrases: Grams, chunks: Sequence[Tokens], streams: Sequence[Stream]
+) -> list[list[str]]:
+    """The pieces that each phrase is most often written in, judged by its first occurrences."""
+    seen = np.zeros(len(phrases), np.int64)
+    found = []
+    for chunk, (tokens, stream) in enumerate(zip(chunks, streams, strict=True)):
+        if not (is_open := seen < _ENOUGH_SPELLINGS).any():
+            break
+        matches, starts = phrases[is_open].find(stream.words, overlap=True)
+        columns = np.flatnonzero(is_open)[matches]
+        seen += np.bincount(columns, minlength=len(phrases))
+        # The hash of a spelling stands for its phrase as well.
+        spellings = np.zeros(len(columns), np.uint64)
+        for offset in range(phrases.sequences.shape[1]):
+            hashes = tokens.hashes[tokens.ids.take(starts + offset, mode="clip")]
+            spellings = spellings * np.uint64(31) + hashes * (offset < phrases.lengths[columns])
+        found.append((spellings, columns, np.full(len(columns), chunk), starts))
+    spellings, columns, homes, starts = map(np.concatenate, zip(*found, strict=True))
+    _, firsts, counts = np.unique(spellings, return_index=True, return_counts=True)
+    firsts = firsts[np.argsort(-counts, kind="stable")]
+    best = firsts[np.unique(columns[firsts], return_index=True)[1]]
+
+    forms: list[list[str]] = [[] for _ in range(len(phrases))]
+    for chunk in np.unique(homes[best]).tolist():
+        pieces, ids = chunks[chunk].pieces(), chunks[chunk].ids
+        for match in best[homes[best] == chunk].tolist():
+            start, column = starts[match], columns[match]
+            forms[column] = [pieces[i] for i in ids[start : start + phrases.lengths[column]]]
+    return forms
 
 
 def chi_squared(

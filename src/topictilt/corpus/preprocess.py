@@ -1,6 +1,6 @@
 """Fit preprocessing to a corpus. The texts are read once; every later pass is over word ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -66,13 +66,25 @@ def fit_preprocessor(
             thread_map(lambda c: tokenize(c, settings.tokenizer), cut_into_chunks(texts), n_jobs)
         )
     with progress.stage("Choosing terms"):
+        pieces, places = count_pieces(chunks)
+        language, notes = choose_language(settings.language, pieces)
+        lexicon = build_lexicon(pieces, language, settings.stem)
+        words = lexicon.look_up(list(pieces))
+        corpus = Corpus(chunks, [words[place] for place in places], lexicon, n_jobs)
         share = len(texts) / max(len(texts), n_documents or 0)
-        draft = _choose(chunks, settings, members, is_unsegmented, share, n_jobs)
-    with progress.stage("Counting terms"):
-        # Each chunk is let go once it is counted, which makes room for the matrices.
-        remaining = (chunks.pop(0) for _ in range(len(chunks)))
-        parts = thread_map(draft.count, remaining, n_jobs)
-        counts = stack_counts(parts, len(draft.terms), draft.n_features)
+        draft = _choose(corpus, settings, members, is_unsegmented, share, notes)
+        del corpus
+    with progress.stage("Counting terms", len(chunks)) as advance:
+        words = draft.speller.lexicon.look_up(list(pieces))
+
+        def take_chunks() -> Iterator[tuple[Tokens, np.ndarray]]:
+            # Each chunk is let go once it is counted, which makes room for the matrices.
+            for place in places:
+                yield chunks.pop(0), words[place]
+                advance()
+
+        parts = thread_map(lambda job: draft.count(*job), take_chunks(), n_jobs)
+        counts = stack_counts(parts, len(texts), len(draft.terms), draft.n_features)
     limit = choose_weight_limit(counts.terms)
     limit_weights(counts.terms, limit)
     fitted = replace(
@@ -85,17 +97,14 @@ def fit_preprocessor(
 
 
 def _choose(
-    chunks: list[Tokens],
+    corpus: Corpus,
     settings: TextSettings,
     groups: Groups | None,
     is_unsegmented: bool,
     share: float,
-    n_jobs: int | None,
+    notes: list[str],
 ) -> Preprocessor:
-    """The vocabularies of `chunks`, which hold this `share` of the corpus."""
-    pieces = count_pieces(chunks)
-    language, notes = choose_language(settings.language, pieces)
-    corpus = Corpus(chunks, build_lexicon(pieces, language, settings.stem), n_jobs)
+    """The vocabularies of `corpus`, which is this `share` of all the documents."""
     corpus.block(user_stop_words(settings, corpus.lexicon))
 
     least = settings.min_documents or usual_threshold(corpus.n_distinct / share)

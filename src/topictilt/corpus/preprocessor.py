@@ -105,7 +105,7 @@ class Preprocessor:
     def transform(self, texts: Texts, n_jobs: int | None = None) -> Counts:
         """Count texts, or lists of tokens. A row does not depend on the other rows."""
         parts = thread_map(self._transform_chunk, _chunks(texts), n_jobs)
-        counts = stack_counts(parts, len(self.terms), self.n_features)
+        counts = stack_counts(parts, len(texts), len(self.terms), self.n_features)
         limit_weights(counts.terms, self.weight_limit)
         return counts
 
@@ -114,9 +114,9 @@ class Preprocessor:
     ) -> Counts:
         raise TopicTiltError("This model was fitted on texts. Give it texts, not counts.")
 
-    def count(self, tokens: Tokens) -> Counts:
-        """Count one chunk, without limiting any document's weight."""
-        piece_words, words = self._encode(tokens)
+    def count(self, tokens: Tokens, piece_words: np.ndarray) -> Counts:
+        """Count one chunk, given each piece's word id, without limiting any document's weight."""
+        words = self._encode(tokens, piece_words)
         terms = self.term_grams.count(words, overlap=False)
         weigh(terms, self.weighting)
         parts = self.part_grams.cells(self.speller.spell(tokens, piece_words, words), overlap=True)
@@ -127,7 +127,7 @@ class Preprocessor:
             tally(cells, terms.shape[0], self.n_features),
             tokens.count_words(),
             words.count(self._is_known),
-            tokens.fingerprint(tokens.bounds),
+            tokens.fingerprints(),
         )
 
     def locate(self, text: Text) -> tuple[str, list[tuple[int, int, int]]]:
@@ -144,7 +144,7 @@ class Preprocessor:
             given = SEPARATOR.join(cut(text, self.tokenizer))
             tokens = scan([given], is_cut=True, spans=True)
             shown, spans = given.replace(SEPARATOR, " "), tokens.spans
-        terms, firsts = self.term_grams.find(self._encode(tokens)[1].words, overlap=False)
+        terms, firsts = self.term_grams.find(self._words(tokens), overlap=False)
         starts, ends = spans[firsts, 0], spans[firsts + self.term_grams.lengths[terms] - 1, 1]
         return shown, list(zip(starts.tolist(), ends.tolist(), terms.tolist(), strict=True))
 
@@ -169,7 +169,7 @@ class Preprocessor:
         )
 
     def _find_neighbours(self, texts: list[Text]) -> np.ndarray:
-        words = self._encode(self._tokenize(texts))[1].words
+        words = self._words(self._tokenize(texts))
         terms, starts = self.term_grams.find(words, overlap=False)
         ends = starts + self.term_grams.lengths[terms]
         clause = np.cumsum(~self.speller.lexicon.is_word[words])[starts]
@@ -177,18 +177,20 @@ class Preprocessor:
         return (terms[:-1].astype(np.int64) * len(self.terms) + terms[1:])[is_next]
 
     def _transform_chunk(self, texts: list[Text]) -> Counts:
-        return self.count(self._tokenize(texts))
+        tokens = self._tokenize(texts)
+        return self.count(tokens, self.speller.lexicon.look_up(tokens.pieces()))
 
     def _tokenize(self, texts: list[Text]) -> Tokens:
         self._check(texts)
         return tokenize(texts, self.tokenizer)
 
-    def _encode(self, tokens: Tokens) -> tuple[np.ndarray, Stream]:
-        """Each piece's word id, and the chunk's words."""
-        piece_words = self.speller.lexicon.look_up(tokens.pieces)
+    def _words(self, tokens: Tokens) -> np.ndarray:
+        return self._encode(tokens, self.speller.lexicon.look_up(tokens.pieces())).words
+
+    def _encode(self, tokens: Tokens, piece_words: np.ndarray) -> Stream:
         words = piece_words.take(tokens.ids)
         self.blocked.erase(words)
-        return piece_words, Stream(words, tokens.bounds)
+        return Stream(words, tokens.bounds)
 
     def _check(self, texts: Sequence[Text]) -> None:
         if self.tokenizer is not None or not any(isinstance(text, str) for text in texts):

@@ -1,6 +1,7 @@
 """Word boundaries for scripts that are written without spaces."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ UNSEGMENTED = re.compile(
     "([\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005-\u3007"
     "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]+)"
 )
+_GAP = re.compile(f"{UNSEGMENTED.pattern} (?={UNSEGMENTED.pattern})")
 _LARGE_SHARE = 0.1
 _BYTES_PER_CHARACTER = 3
 
@@ -37,6 +39,13 @@ def needs_segmenting(texts: Sequence[str]) -> bool:
     foreign = "".join(text for text in texts if not text.isascii())
     n_bytes = _BYTES_PER_CHARACTER * sum(map(len, UNSEGMENTED.findall(foreign)))
     return n_bytes > _LARGE_SHARE * sum(len(text.encode()) for text in texts)
+
+
+def close_gaps(names: Sequence[str]) -> list[str]:
+    """Write the phrases of such scripts without spaces, unless two would then read the same."""
+    closed = [name if name.isascii() else _GAP.sub(r"\1", name) for name in names]
+    uses = Counter(closed)
+    return [short if uses[short] == 1 else name for name, short in zip(names, closed, strict=True)]
 
 
 def segment(text: str) -> str:

@@ -1,6 +1,6 @@
 """Signature terms: those that belong to a few groups, such as an author's name or home state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,13 +29,15 @@ class Groups:
         codes = names.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
         return cls(codes.to_numpy(), labels.to_list())
 
-    def count_documents(self, counts: sparse.csr_array, start: int = 0) -> sparse.csr_array:
-        """Groups x terms: how many of the documents from row `start` on hold each term."""
-        codes = self.codes[start : start + counts.shape[0]]
-        rows = np.flatnonzero(codes >= 0).astype(np.int32)
-        shape = len(self.labels), len(codes)
-        members = sparse.csr_array((np.ones(len(rows), np.float32), (codes[rows], rows)), shape)
-        return members @ counts.sign()
+    def count_documents(self, counts: sparse.csr_array) -> sparse.csr_array:
+        """Groups x terms: how many documents hold each term."""
+        rows = np.flatnonzero(self.codes >= 0).astype(np.int32)
+        shape = len(self.labels), len(self.codes)
+        members = sparse.csr_array(
+            (np.ones(len(rows), np.float32), (self.codes[rows], rows)), shape
+        )
+        ones = np.ones_like(counts.data)
+        return members @ sparse.csr_array((ones, counts.indices, counts.indptr), counts.shape)
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,20 @@ def describe_signatures(table: pl.DataFrame) -> list[str]:
     ]
 
 
-def find_signatures(by_group: sparse.csr_array, labels: list[str]) -> Signatures:
+def find_signatures(
+    by_group: sparse.csr_array,
+    labels: list[str],
+    recount: Callable[[np.ndarray], sparse.csr_array] | None = None,
+) -> Signatures:
     """The terms that are concentrated in few groups, from groups x terms document counts.
 
     Two of a term's documents share a group with some probability, whose inverse is the term's
     effective number of groups. Its concentration is how far that probability lies from the
     corpus's own toward 1. A signature is concentrated both strongly and beyond chance, so a word
     is never one merely because it is rare or because one group wrote most of the corpus.
+
+    `recount` gives some columns' counts without boilerplate. It clears an ordinary word that one
+    group happens to repeat in a stock sentence.
     """
     by_term = sparse.csr_array(by_group.T, dtype=np.float64)
     if len(labels) < 2 or by_term.nnz == 0:
@@ -83,10 +92,15 @@ def find_signatures(by_group: sparse.csr_array, labels: list[str]) -> Signatures
     chance = shares @ shares
     owners = min(_MOST_OWNERS, 1 + 1 / chance / _GROUPS_PER_OWNER)
 
-    documents = by_term.sum(axis=1)
-    squares = by_term.power(2).sum(axis=1)
-    same_group = (squares - documents) / np.maximum(documents * (documents - 1), 1)
-    columns = np.flatnonzero(same_group - chance > (1 - chance) / owners)
+    def is_spread(counts: sparse.csr_array) -> np.ndarray:
+        totals = counts.sum(axis=1)
+        pairs, same_group = totals * (totals - 1), counts.power(2).sum(axis=1) - totals
+        return same_group < pairs * (chance + (1 - chance) / owners)
+
+    documents, squares = by_term.sum(axis=1), by_term.power(2).sum(axis=1)
+    columns = np.flatnonzero((documents > 1) & ~is_spread(by_term))
+    if recount is not None:
+        columns = columns[~is_spread(sparse.csr_array(recount(columns).T, dtype=np.float64))]
 
     rows = by_term[columns]
     top = np.lexsort((-rows.data, rows.tocoo().row))[rows.indptr[:-1]]

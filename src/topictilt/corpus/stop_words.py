@@ -100,4 +100,8 @@ def stop_words(language: str) -> frozenset[str]:
     import stopwordsiso
 
     kept = negations(language).union(_CONTENT.get(language, "").casefold().split())
-    return frozenset(map(str.casefold, stopwordsiso.stopwords(language))).difference(kept)
+    listed = frozenset(map(str.casefold, stopwordsiso.stopwords(language))) - kept
+    if language != "zh":
+        return listed
+    # The segmenter often leaves a particle attached to its neighbour.
+    return listed | {word + particle for word in listed for particle in "的是了"}

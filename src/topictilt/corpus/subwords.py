@@ -46,14 +46,14 @@ class Speller:
     def spell(self, tokens: Tokens, piece_words: np.ndarray, words: Stream) -> Stream:
         """The chunk as part ids. A known word that was erased from `words` leaves a gap."""
         ids = tokens.ids * ((words.words != 0) | (piece_words == 0).take(tokens.ids))
-        language = self.lexicon.language
+        pieces, language = tokens.pieces(), self.lexicon.language
         if not self.by_character:
             prefixes = self._word_prefixes[piece_words]
             unknown = np.flatnonzero(piece_words == 0).tolist()
-            forms = (readable(tokens.pieces[piece], language) for piece in unknown)
+            forms = (readable(pieces[piece], language) for piece in unknown)
             prefixes[unknown] = self._look_up(map(_prefix, forms))
             return Stream(prefixes.take(ids), tokens.bounds)
-        spellings = [_characters(readable(piece, language)) for piece in tokens.pieces]
+        spellings = [_characters(readable(piece, language)) for piece in pieces]
         parts = self._look_up(part for spelling in spellings for part in spelling)
         sizes = np.array([len(spelling) for spelling in spellings])
         ends = np.cumsum(sizes[ids])

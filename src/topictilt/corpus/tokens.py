@@ -36,25 +36,35 @@ _SENTENCE_ENDS = frozenset(".!?\n。！？।؟")
 class Tokens:
     """A chunk of documents. Piece 0, the empty string, ends each of them."""
 
-    pieces: list[str]  # the distinct spellings
+    spelling: str  # the distinct pieces, joined by zeros
     initials: np.ndarray  # pieces: first code point
-    hashes: np.ndarray  # pieces: a stable hash for words, and zero for punctuation
+    hashes: np.ndarray  # pieces: the same in every chunk and on every machine
+    is_word: np.ndarray  # pieces: false for punctuation
     ids: np.ndarray  # tokens: the piece
     bounds: np.ndarray  # documents + 1: each document's first token
     spans: np.ndarray  # tokens x 2, if asked for: start and end in the scanned text
 
+    def pieces(self) -> list[str]:
+        return self.spelling.split("\0")
+
     def count_words(self) -> np.ndarray:
-        return Stream(self.ids, self.bounds).count(self.hashes != 0)
+        return Stream(self.ids, self.bounds).count(self.is_word)
 
-    def fingerprint(self, bounds: np.ndarray) -> np.ndarray:
-        """A hash of the words between each two bounds."""
-        digests = np.empty(len(bounds) - 1, np.uint64)
-        scanner.hash_runs(self.hashes, self.ids, bounds, digests)
-        return digests
+    def fingerprints(self) -> np.ndarray:
+        """A hash of each document's words."""
+        return self._hash(self.is_word, self.bounds)
 
-    def sentence_bounds(self) -> np.ndarray:
+    def sentences(self) -> tuple[np.ndarray, np.ndarray]:
+        """A hash of each sentence's words, whatever its numbers, and its size in tokens."""
         is_end = np.isin(self.initials, [0, *map(ord, _SENTENCE_ENDS)])
-        return np.append(0, np.flatnonzero(is_end.take(self.ids)) + 1)
+        bounds = np.append(0, np.flatnonzero(is_end.take(self.ids)) + 1)
+        is_number = _classes()[self.initials] == scanner.DIGIT
+        return self._hash(self.is_word & ~is_number, bounds), np.diff(bounds)
+
+    def _hash(self, chosen: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        digests = np.empty(len(bounds) - 1, np.uint64)
+        scanner.hash_runs(self.hashes * chosen, self.ids, bounds, digests)
+        return digests
 
 
 def cut_into_chunks(texts: Texts) -> Iterator[list[Text]]:
@@ -95,7 +105,7 @@ def cut(text: Text, tokenizer: Tokenizer | None) -> list[str]:
         return []
     if isinstance(text, str) and tokenizer is None:
         tokens = tokenize([text])
-        return [tokens.pieces[piece] for piece in tokens.ids[:-1]]
+        return np.array(tokens.pieces(), object)[tokens.ids[:-1]].tolist()
     given = tokenizer(text) if tokenizer and isinstance(text, str) else text
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise TopicTiltError("The tokenizer must return a list of strings for each text.")
@@ -114,16 +124,18 @@ def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> 
     n_tokens, n_pieces, n_letters = scanner.scan(
         text, _cut_classes() if is_cut else _classes(), slots, ids, places, hashes, spelling
     )
-    spelling = np.append(np.uint32(0), spelling[:n_letters])
-    pieces = spelling[:-1].tobytes().decode("utf-32-le").split("\0")
-    initials = np.append(0, spelling[1:][spelling[:-1] == 0])
+    letters = np.append(np.uint32(0), spelling[:n_letters])
+    spelled = letters[:-1].tobytes().decode("utf-32-le")
+    initials = np.append(np.uint32(0), letters[1:][letters[:-1] == 0])
     kinds = _classes()[initials]
     is_word = (kinds >= scanner.DIGIT) | (kinds == scanner.EMOJI)
     if is_cut:
-        is_word |= np.array([any(map(str.isalnum, piece)) for piece in pieces])
+        is_word |= np.array([any(map(str.isalnum, piece)) for piece in spelled.split("\0")])
     ids = ids[:n_tokens].copy()
     bounds = np.append(0, np.flatnonzero(ids == 0) + 1)
-    return Tokens(pieces, initials, hashes[:n_pieces] * is_word, ids, bounds, places[:n_tokens])
+    return Tokens(
+        spelled, initials, hashes[:n_pieces].copy(), is_word, ids, bounds, places[:n_tokens]
+    )
 
 
 def is_emoji(character: str) -> bool:

@@ -1,15 +1,19 @@
 """Choosing the two vocabularies: the terms to display and the predictor's features."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from topictilt.corpus.copies import mark_first_copies
+from topictilt.corpus.counts import RowStack
 from topictilt.corpus.grams import Grams, Stream, count_documents, extend
+from topictilt.corpus.language import readable_phrase
 from topictilt.corpus.lexicon import Lexicon
 from topictilt.corpus.phrases import commonest_forms, find_phrases
+from topictilt.corpus.segmentation import close_gaps
 from topictilt.corpus.settings import TextSettings
 from topictilt.corpus.signatures import Groups, find_signatures
 from topictilt.corpus.subwords import Speller
@@ -32,11 +36,16 @@ _MOST_RUNS = 700_000
 class Corpus:
     """The training texts as word ids, from which blocked words are erased as they are found."""
 
-    def __init__(self, chunks: Sequence[Tokens], lexicon: Lexicon, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        chunks: Sequence[Tokens],
+        piece_words: Sequence[np.ndarray],
+        lexicon: Lexicon,
+        n_jobs: int | None,
+    ) -> None:
         self.lexicon = lexicon
         self.blocked = self.grams([])
-        self._chunks, self._n_jobs = chunks, n_jobs
-        self._piece_words = [lexicon.look_up(chunk.pieces) for chunk in chunks]
+        self._chunks, self._piece_words, self._n_jobs = chunks, piece_words, n_jobs
         self._streams = [
             Stream(words.take(chunk.ids), chunk.bounds)
             for chunk, words in zip(chunks, self._piece_words, strict=True)
@@ -61,14 +70,18 @@ class Corpus:
     def block_signatures(self, phrases: Grams, groups: Groups) -> pl.DataFrame:
         """Block the words and phrases that belong to few groups, and list them."""
         candidates = self.grams([np.flatnonzero(self.lexicon.is_word), phrases.sequences])
-        starts = np.cumsum([0, *(len(stream.bounds) - 1 for stream in self._streams)])
 
-        def count(chunk: int) -> sparse.csr_array:
-            counts = candidates.count(self._streams[chunk], overlap=True)
-            return groups.count_documents(counts, starts[chunk])
+        def count(grams: Grams, streams: Iterable[Stream]) -> sparse.csr_array:
+            rows = RowStack(len(groups.codes), len(grams))
+            for part in thread_map(partial(grams.count, overlap=True), streams, self._n_jobs):
+                rows.append(part)
+            return groups.count_documents(rows.matrix())
 
-        parts = thread_map(count, range(len(self._streams)), self._n_jobs)
-        signatures = find_signatures(sum(parts, next(parts)), groups.labels)
+        signatures = find_signatures(
+            count(candidates, self._streams),
+            groups.labels,
+            recount=lambda columns: count(candidates[columns], self._without_copies()),
+        )
         found = candidates[signatures.columns]
         table = signatures.table(self.names(found))
         self.block(found)
@@ -116,14 +129,14 @@ class Corpus:
         return Grams.join([singles.sequences, self._find_runs(singles, sample)], singles.n_words)
 
     def names(self, grams: Grams) -> list[str]:
-        """How `grams` read. Stemmed phrases take the form they have most often in the texts."""
+        """How `grams` read. A phrase takes the form that it has most often in the texts."""
         names = grams.names(self.lexicon.words)
-        if self.lexicon.stem:
-            columns = np.flatnonzero(grams.lengths > 1)
-            forms = commonest_forms(grams[columns], self._chunks, self._streams, self.lexicon)
-            for phrase, form in forms.items():
-                names[columns[phrase]] = form
-        return names
+        columns = np.flatnonzero(grams.lengths > 1)
+        if len(columns):
+            forms = commonest_forms(grams[columns], self._chunks, self._streams)
+            for column, pieces in zip(columns.tolist(), forms, strict=True):
+                names[column] = readable_phrase(pieces, self.lexicon.language)
+        return close_gaps(names)
 
     def _without_copies(self) -> Iterator[Stream]:
         for stream, is_first in zip(self._streams, self._is_first_copy, strict=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topictilt.kernels.compile import kernel
+from topictilt.kernels.compile import inline, kernel
 
 # Character classes. Everything from MARK up continues a word, and from DIGIT up starts one.
 SPACE, END, SIGN, EMOJI, JOINER, HYPHEN, PERIOD, COMMA, MARK, DIGIT, LETTER = range(11)
@@ -11,6 +11,17 @@ SPACE, END, SIGN, EMOJI, JOINER, HYPHEN, PERIOD, COMMA, MARK, DIGIT, LETTER = ra
 _LONGEST_PREFIX = 3
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+
+
+@inline
+def _lower(letter: int) -> np.uint64:
+    """Folding ASCII capitals here leaves most words with one piece."""
+    return np.uint64(letter | 32 if 65 <= letter <= 90 else letter)
+
+
+@inline
+def _absorb(digest: np.uint64, letter: int) -> np.uint64:
+    return ((digest ^ (digest >> _HALF)) + _lower(letter)) * _MIX
 
 
 @kernel
@@ -44,9 +55,8 @@ def scan(
         position += one
         if kind in (SPACE, MARK):
             continue
-        # Setting bit 5 folds ASCII capitals, so that most words have one piece.
         letter = text[start]
-        digest = np.uint64(letter | 32 if 65 <= letter <= 90 else letter) * _MIX
+        digest = _absorb(np.uint64(0), letter)
         if kind >= DIGIT:
             part, last_join = start, SPACE
             while True:
@@ -73,17 +83,14 @@ def scan(
                     if not joins:
                         break
                     part, last_join = position + one, join
-                digest = (digest ^ (digest >> _HALF)) + np.uint64(
-                    letter | 32 if 65 <= letter <= 90 else letter
-                )
-                digest *= _MIX
+                digest = _absorb(digest, letter)
                 position += one
         elif kind != END:
             is_after_word = start > 0 and classes[text[start - one]] >= MARK
             if kind == HYPHEN and is_after_word and classes[text[position]] >= DIGIT:
                 continue
             while text[position] == letter:
-                digest = (digest ^ (digest >> _HALF)) * _MIX
+                digest = _absorb(digest, letter)
                 position += one
 
         piece = 0
@@ -96,8 +103,7 @@ def scan(
                 hashes[n_pieces] = digest
                 n_pieces += 1
                 for index in range(start, position):
-                    letter = text[index]
-                    spelling[n_letters] = letter | 32 if 65 <= letter <= 90 else letter
+                    spelling[n_letters] = _lower(text[index])
                     n_letters += 1
                 spelling[n_letters] = 0
                 n_letters += 1
