@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topictilt.corpus.grams import starts_run
 from topictilt.corpus.tokens import Tokens
 from topictilt.threads import thread_map
 
@@ -11,29 +12,34 @@ from topictilt.threads import thread_map
 _SHORTEST_BOILERPLATE = 8
 
 
-def mark_first_copies(chunks: Sequence[Tokens], n_jobs: int | None) -> tuple[list[np.ndarray], int]:
-    """For each chunk, a mask of the tokens that repeat no earlier text or long sentence.
+def find_copies(
+    chunks: Sequence[Tokens], n_jobs: int | None
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
+    """For each chunk, which of its sentences are new and their sizes; and the distinct texts.
 
-    Also returns the number of distinct texts.
+    A sentence is not new if it is in a copy of an earlier text, or is long and was seen before.
     """
 
     def describe(tokens: Tokens) -> tuple[np.ndarray, ...]:
-        return tokens.fingerprints(), *tokens.sentences()
+        hashes, bounds = tokens.sentences()
+        per_text = np.diff(np.searchsorted(bounds, tokens.bounds))
+        return tokens.fingerprints(), per_text, hashes, np.diff(bounds).astype(np.int32)
 
-    texts, sentences, sizes = zip(*thread_map(describe, chunks, n_jobs), strict=True)
+    texts, per_text, sentences, sizes = zip(*thread_map(describe, chunks, n_jobs), strict=True)
     new_texts = _are_first(texts)
-    masks = [
-        np.repeat(new_text, np.diff(tokens.bounds))
-        & np.repeat(new_sentence | (size < _SHORTEST_BOILERPLATE), size)
-        for tokens, new_text, new_sentence, size in zip(
-            chunks, new_texts, _are_first(sentences), sizes, strict=True
+    marks = [
+        (np.repeat(is_new_text, repeats) & (is_new | (size < _SHORTEST_BOILERPLATE)), size)
+        for is_new_text, repeats, is_new, size in zip(
+            new_texts, per_text, _are_first(sentences), sizes, strict=True
         )
     ]
-    return masks, sum(int(is_new.sum()) for is_new in new_texts)
+    return marks, sum(int(is_new.sum()) for is_new in new_texts)
 
 
 def _are_first(parts: Sequence[np.ndarray]) -> list[np.ndarray]:
     values = np.concatenate(parts)
     is_first = np.zeros(len(values), np.bool_)
-    is_first[np.unique(values, return_index=True)[1]] = True
+    # A stable sort would be several times slower.
+    order = np.argsort(values)
+    is_first[np.minimum.reduceat(order, np.flatnonzero(starts_run(values[order])))] = True
     return np.split(is_first, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))

@@ -161,7 +161,7 @@ def extend(
     entries.sort()
     counts = (entries & _SPARE_MASK).astype(np.int32)
     entries >>= _SPARE_BITS
-    firsts = np.flatnonzero(_starts_run(entries))
+    firsts = np.flatnonzero(starts_run(entries))
     counts = np.add.reduceat(counts, firsts, dtype=np.int32)
     frequent = np.flatnonzero(counts >= least)
     frequent = frequent[np.argsort(-counts[frequent], kind="stable")[:MAX_COLUMNS]]
@@ -182,13 +182,14 @@ def _count_extensions(grams: Grams, by_document: bool, stream: Stream) -> np.nda
     keys = keys[starts[1:] == starts[:-1] + 1]
     keys.sort()
     if by_document:
-        keys = keys[_starts_run(keys)]
+        keys = keys[starts_run(keys)]
     keys &= ~_SPARE_MASK
-    firsts = np.flatnonzero(_starts_run(keys))
+    firsts = np.flatnonzero(starts_run(keys))
     return keys[firsts] | np.minimum(np.diff(firsts, append=len(keys)).view(np.uint64), _SPARE_MASK)
 
 
-def _starts_run(ordered: np.ndarray) -> np.ndarray:
+def starts_run(ordered: np.ndarray) -> np.ndarray:
+    """Where a value differs from the one before it."""
     is_first = np.ones(len(ordered), np.bool_)
     np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
     return is_first

@@ -1,5 +1,6 @@
 """Which language a corpus is in, and how its spellings become words."""
 
+import heapq
 import re
 import unicodedata
 from collections import Counter
@@ -17,6 +18,7 @@ _ELISIONS = {
 }
 # Running English is about 45% stop words. Lists of keywords fit no language.
 _SURELY_ENGLISH = 0.3
+_COMMON_SPELLINGS = 10_000
 _LEAST_FIT = 0.1
 _LEAST_DISTINCT = 3
 
@@ -37,9 +39,9 @@ def choose_language(given: str | None, counts: Mapping[str, int]) -> tuple[str, 
     if given is not None:
         return given, []
     words: Counter[str] = Counter()
-    for spelling, count in counts.items():
+    for spelling in heapq.nlargest(_COMMON_SPELLINGS, counts, key=counts.__getitem__):
         if spelling[:1].isalpha():
-            words[spelling.casefold()] += count
+            words[spelling.casefold()] += counts[spelling]
     if found := _detect_language(words):
         return found, [f"Language: {found}, whose stop words fit the texts best."]
     return "en", ["No language's stop words fit the texts, so the English list is used."]

@@ -88,7 +88,7 @@ def count_pieces(chunks: Sequence[Tokens]) -> tuple[dict[str, int], list[np.ndar
     for chunk, place in zip(chunks, places, strict=True):
         pieces, new = chunk.pieces(), np.flatnonzero(totals[place] == 0)
         spellings[place[new]] = [pieces[piece] for piece in new.tolist()]
-        totals[place] += np.bincount(chunk.ids, minlength=len(place))
+        totals[place] += chunk.totals
     return dict(zip(spellings.tolist(), totals.tolist(), strict=True)), places
 
 
@@ -113,4 +113,4 @@ def _is_showable(word: str) -> bool:
 
 
 def _is_word(word: str) -> bool:
-    return any(map(str.isalnum, word)) or (word != "" and is_emoji(word[0]))
+    return word[:1].isalnum() or any(map(str.isalnum, word)) or (word != "" and is_emoji(word[0]))

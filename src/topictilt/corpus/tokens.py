@@ -40,6 +40,7 @@ class Tokens:
     initials: np.ndarray  # pieces: first code point
     hashes: np.ndarray  # pieces: the same in every chunk and on every machine
     is_word: np.ndarray  # pieces: false for punctuation
+    totals: np.ndarray  # pieces: occurrences
     ids: np.ndarray  # tokens: the piece
     bounds: np.ndarray  # documents + 1: each document's first token
     spans: np.ndarray  # tokens x 2, if asked for: start and end in the scanned text
@@ -55,15 +56,15 @@ class Tokens:
         return self._hash(self.is_word, self.bounds)
 
     def sentences(self) -> tuple[np.ndarray, np.ndarray]:
-        """A hash of each sentence's words, whatever its numbers, and its size in tokens."""
+        """A hash of each sentence's words, whatever its numbers, and the sentences' bounds."""
         is_end = np.isin(self.initials, [0, *map(ord, _SENTENCE_ENDS)])
         bounds = np.append(0, np.flatnonzero(is_end.take(self.ids)) + 1)
         is_number = _classes()[self.initials] == scanner.DIGIT
-        return self._hash(self.is_word & ~is_number, bounds), np.diff(bounds)
+        return self._hash(self.is_word & ~is_number, bounds), bounds
 
     def _hash(self, chosen: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         digests = np.empty(len(bounds) - 1, np.uint64)
-        scanner.hash_runs(self.hashes * chosen, self.ids, bounds, digests)
+        scanner.hash_runs(self.hashes * chosen, self.ids.astype(np.int32), bounds, digests)
         return digests
 
 
@@ -120,9 +121,10 @@ def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> 
     ids = np.empty(len(text), np.int32)
     places = np.empty((len(text) if spans else 0, 2), np.int32)
     hashes = np.zeros(len(text) + 1, np.uint64)
+    totals = np.zeros(len(text) + 1, np.int32)
     spelling = np.empty(2 * len(text), np.uint32)
     n_tokens, n_pieces, n_letters = scanner.scan(
-        text, _cut_classes() if is_cut else _classes(), slots, ids, places, hashes, spelling
+        text, _cut_classes() if is_cut else _classes(), slots, ids, places, hashes, totals, spelling
     )
     letters = np.append(np.uint32(0), spelling[:n_letters])
     spelled = letters[:-1].tobytes().decode("utf-32-le")
@@ -131,10 +133,17 @@ def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> 
     is_word = (kinds >= scanner.DIGIT) | (kinds == scanner.EMOJI)
     if is_cut:
         is_word |= np.array([any(map(str.isalnum, piece)) for piece in spelled.split("\0")])
-    ids = ids[:n_tokens].copy()
+    ids = ids[:n_tokens].astype(np.min_scalar_type(n_pieces))
     bounds = np.append(0, np.flatnonzero(ids == 0) + 1)
     return Tokens(
-        spelled, initials, hashes[:n_pieces].copy(), is_word, ids, bounds, places[:n_tokens]
+        spelled,
+        initials,
+        hashes[:n_pieces].copy(),
+        is_word,
+        totals[:n_pieces].copy(),
+        ids,
+        bounds,
+        places[:n_tokens],
     )
 
 

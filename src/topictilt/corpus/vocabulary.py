@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictilt.corpus.copies import mark_first_copies
+from topictilt.corpus.copies import find_copies
 from topictilt.corpus.counts import RowStack
 from topictilt.corpus.grams import Grams, Stream, count_documents, extend
 from topictilt.corpus.language import readable_phrase
@@ -46,12 +46,17 @@ class Corpus:
         self.lexicon = lexicon
         self.blocked = self.grams([])
         self._chunks, self._piece_words, self._n_jobs = chunks, piece_words, n_jobs
-        self._streams = [
-            Stream(words.take(chunk.ids), chunk.bounds)
-            for chunk, words in zip(chunks, self._piece_words, strict=True)
-        ]
-        self._n_tokens = sum(len(chunk.ids) for chunk in chunks)
-        self._is_first_copy, self.n_distinct = mark_first_copies(chunks, n_jobs)
+        sizes = [len(chunk.ids) for chunk in chunks]
+        self._n_tokens = sum(sizes)
+        # One large array goes back to the system when it is freed, which many small ones do not.
+        rooms = np.split(np.empty(self._n_tokens, np.int32), np.cumsum(sizes)[:-1])
+
+        def encode(chunk: int) -> Stream:
+            words = piece_words[chunk].take(chunks[chunk].ids, out=rooms[chunk], mode="clip")
+            return Stream(words, chunks[chunk].bounds)
+
+        self._streams = list(thread_map(encode, range(len(chunks)), n_jobs))
+        self._sentences, self.n_distinct = find_copies(chunks, n_jobs)
 
     def grams(self, parts: Iterable[np.ndarray]) -> Grams:
         return Grams.join(parts, len(self.lexicon.words))
@@ -106,8 +111,10 @@ class Corpus:
         documents = self._count_singles(self._streams, len(self.lexicon.words))
         # A text's own use of a word does not make the word known to it.
         is_known = (documents > 2) & self.lexicon.is_word
-        n_known = sum(np.count_nonzero(is_known.take(stream.words)) for stream in self._streams)
-        n_words = sum(chunk.count_words().sum() for chunk in self._chunks)
+        n_known = n_words = 0
+        for chunk, words in zip(self._chunks, self._piece_words, strict=True):
+            n_known += chunk.totals[is_known[words]].sum()
+            n_words += chunk.totals[chunk.is_word].sum()
 
         # A tiny corpus displays words that it has seen once.
         documents[terms.sequences] = np.maximum(documents[terms.sequences], 2)
@@ -139,8 +146,8 @@ class Corpus:
         return close_gaps(names)
 
     def _without_copies(self) -> Iterator[Stream]:
-        for stream, is_first in zip(self._streams, self._is_first_copy, strict=True):
-            yield Stream(stream.words * is_first, stream.bounds)
+        for stream, (is_new, sizes) in zip(self._streams, self._sentences, strict=True):
+            yield Stream(stream.words * np.repeat(is_new, sizes), stream.bounds)
 
     def _count_singles(self, streams: Sequence[Stream], n_words: int) -> np.ndarray:
         every = Grams.join([np.arange(n_words)], n_words)

@@ -32,9 +32,10 @@ def scan(
     ids: np.ndarray,
     spans: np.ndarray,
     hashes: np.ndarray,
+    totals: np.ndarray,
     spelling: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Fill the last four arrays, and return how many tokens, pieces and letters they hold.
+    """Fill the last five arrays, and return how many tokens, pieces and letters they hold.
 
     text: code points, with an END character after every document
     classes: the class of every code point
@@ -42,6 +43,7 @@ def scan(
     ids: each token's piece, where piece 0 ends a document
     spans: tokens x 2, each token's start and end; left alone if it has no rows
     hashes: each piece's 64-bit hash, which is its identity
+    totals: zeroed, for each piece's number of tokens
     spelling: the pieces after piece 0, each followed by a zero, with ASCII in lower case
     """
     # Unsigned indices spare every access the test for a negative index.
@@ -109,6 +111,7 @@ def scan(
                 n_letters += 1
             piece = slots[slot]
         ids[n_tokens] = piece
+        totals[piece] += 1
         if len(spans):
             spans[n_tokens, 0] = start
             spans[n_tokens, 1] = position
