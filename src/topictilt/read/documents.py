@@ -1,0 +1,121 @@
+"""A folder with one text file for each document, and perhaps a table that describes them."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from topictilt.read.frames import DEFAULT_TEXT_COLUMN
+from topictilt.read.names import Names, fold, listed
+from topictilt.read.table import Piece, Table, plural, reading
+from topictilt.read.text import read_text
+
+DOCUMENT_SUFFIXES = (".txt", ".md")
+_FILE, _FOLDER = "file", "folder"
+
+
+def text_column(required: Names) -> str:
+    """The name that the files' contents take: "text", or else the first required name."""
+    named = (name for name in required if fold(name) == DEFAULT_TEXT_COLUMN)
+    return next(named, required[0] if required else DEFAULT_TEXT_COLUMN)
+
+
+def metadata_columns(required: Names) -> Names:
+    supplied = fold(text_column(required)), _FILE, _FOLDER
+    return tuple(name for name in required if fold(name) not in supplied)
+
+
+def match_files(root: Path, files: Sequence[Path], metadata: pl.DataFrame) -> list[Path | None]:
+    """Each row's file, by the column that names most of them. Empty if no column does."""
+    by_name: dict[str, Path | None] = {}
+    for file in files:
+        relative = file.relative_to(root)
+        forms = (relative, relative.with_suffix(""), root.name / relative, file.name, file.stem)
+        for key in {_key(str(form)) for form in forms}:
+            # A name that two files share names neither.
+            by_name[key] = None if key in by_name else file
+    best: list[Path | None] = []
+    best_rank = (min(len(files), metadata.height) // 2, True)
+    for column in metadata:
+        if column.dtype != pl.String and not column.dtype.is_integer():
+            continue
+        names = column.cast(pl.String).str.slice(0, 1000).fill_null("")
+        matches = [by_name.get(_key(name)) for name in names]
+        # Ratings 1 to 5 can name the files 1.txt to 5.txt too, so a telling header breaks ties.
+        rank = len(set(matches) - {None}), any(w in fold(column.name) for w in ("file", "path"))
+        if rank > best_rank:
+            best, best_rank = matches, rank
+    return best
+
+
+def document_pieces(
+    root: Path,
+    files: Sequence[Path],
+    metadata: tuple[Table, list[Path | None]] | None,
+    required: Names,
+    batch_bytes: int | None,
+) -> Iterator[Piece]:
+    """Rows follow the metadata. Files that it does not list come last, with blank values."""
+    frame, notes, ordered = pl.DataFrame(), (), list[Path | None](files)
+    if metadata:
+        table, described = metadata
+        listed_files = set(described)
+        extra = [file for file in files if file not in listed_files]
+        ordered, notes = described + extra, table.notes + _mismatches(described, extra)
+        frame = pl.concat([table.frame, table.frame.clear(len(extra))])
+    relative = [file and file.relative_to(root) for file in ordered]
+    supplied = {
+        _FILE: [path and _printable(path.as_posix()) for path in relative],
+        _FOLDER: [(path and _printable("/".join(path.parts[:-1]))) or None for path in relative],
+    }
+    present = set(map(fold, frame.columns))
+    new = [pl.Series(n, v, pl.String) for n, v in supplied.items() if n not in present and any(v)]
+    frame = pl.DataFrame([*frame, *new])
+    text = text_column(required)
+    frame = frame.rename(
+        {name: f"{name}_metadata" for name in frame.columns if fold(name) == fold(text)}
+    )
+    start, size = 0, 0
+    for stop, file in enumerate(ordered, 1):
+        size += file.stat().st_size if file and batch_bytes else 0
+        if stop == len(ordered) or (batch_bytes and size >= batch_bytes):
+            load = partial(_load, Table(frame[start:stop], notes), text, ordered[start:stop])
+            yield Piece(f"The folder {root.name}", required, load)
+            start, size = stop, 0
+
+
+def _key(name: str) -> str:
+    name = unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
+    return PurePosixPath(name).as_posix().casefold()
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
+def _mismatches(described: list[Path | None], extra: list[Path]) -> tuple[str, ...]:
+    notes = []
+    absent = [row for row, file in enumerate(described, 1) if file is None]
+    if absent:
+        notes.append(
+            f"No file was found for {plural(len(absent), 'row')} of the metadata "
+            f"({listed(absent, 5)}), so the text is blank there."
+        )
+    if extra:
+        notes.append(
+            f"The metadata has no row for {plural(len(extra), 'file')} "
+            f"({listed((file.name for file in extra), 5)}), so the other columns are blank there."
+        )
+    return tuple(notes)
+
+
+def _load(table: Table, text_name: str, files: list[Path | None]) -> Table:
+    texts = pl.Series(text_name, [file and _read_document(file) for file in files], pl.String)
+    return Table(table.frame.with_columns(texts), table.notes)
+
+
+def _read_document(file: Path) -> str:
+    with reading(file.name):
+        return read_text(file).strip()

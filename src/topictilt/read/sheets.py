@@ -1,0 +1,98 @@
+"""What people put around the rows of a spreadsheet: empty rows and columns, totals, footnotes."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from topictilt.read.names import Names, fold, listed, unnamed
+from topictilt.read.table import plural
+
+_FOOTER_ROWS = 10
+_TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?$"
+_AVERAGE = r"(?i)^(?:average|mean|median|count):?$"
+_FIGURE = r"^[-+$€£]?[0-9][0-9.,%\s]*$"
+_FOOTNOTE = r"(?i)^(?:(?:sources?|notes?) ?:|(?:exported|generated|downloaded)(?::| on| at| by| from)|©|\([0-9]+ rows|```)"
+_QUALTRICS_IDS = '{"ImportId"'
+
+
+def title_note(source: str, n_rows: int) -> tuple[str, ...]:
+    return (f"Skipped {plural(n_rows, 'row')} above the header of {source}.",) if n_rows else ()
+
+
+def data_rows(
+    cells: pl.DataFrame, required: Names, source: str, is_last: bool = True
+) -> tuple[pl.Series, tuple[str, ...]]:
+    """Mark the rows of text cells that are data, and describe the others."""
+    empty = _matching(cells, [""] * cells.width)
+    skipped = {"empty row": empty, "repeated header row": _extra_headers(cells)}
+    if cells.width == 1:
+        # With one column, an empty row is an empty document, unless nothing follows it.
+        skipped = {"empty row": empty & ((~empty).cum_sum(reverse=True) == 0) & is_last}
+    notes = [
+        f"Skipped {plural(int(rows.sum()), what)} in {source}."
+        for what, rows in skipped.items()
+        if rows.any()
+    ]
+    keep = ~pl.DataFrame(skipped).select(pl.any_horizontal(pl.all())).to_series()
+    if is_last and cells.width > 1:
+        footer = _footer(cells, keep, required)
+        if footer:
+            keep = keep.scatter(list(footer), False)
+            texts = listed((text[:40] for text in reversed(footer.values())), 3)
+            notes.append(f"Skipped {plural(len(footer), 'footer row')} in {source}: {texts}.")
+    return keep, tuple(notes)
+
+
+def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop the columns that have neither a name nor a value."""
+    empty = [
+        column.name
+        for position, column in enumerate(frame, 1)
+        if column.name == unnamed(position) and not column.count()
+    ]
+    return frame.drop(empty) if empty else frame
+
+
+def _matching(cells: pl.DataFrame, texts: Sequence[str]) -> pl.Series:
+    """Which rows are `texts`. Each column is searched only in the rows that still could be."""
+    rows = pl.int_range(cells.height, dtype=pl.UInt32, eager=True)
+    for column, text in zip(cells, texts, strict=True):
+        candidates = column if len(rows) == len(column) else column.gather(rows)
+        short = (candidates.str.len_bytes() <= len(text.encode()) + 20).fill_null(True)
+        rows = rows.filter(short)
+        rows = rows.filter(candidates.filter(short).str.strip_chars().fill_null("") == text)
+    return pl.repeat(False, cells.height, eager=True).scatter(rows, True)
+
+
+def _extra_headers(cells: pl.DataFrame) -> pl.Series:
+    """The header again, as in files joined end to end, and the two more that Qualtrics writes."""
+    rows = _matching(cells, cells.columns)
+    if cells.height > 1 and (cells.item(1, 0) or "").startswith(_QUALTRICS_IDS):
+        return rows.scatter([0, 1], True)
+    return rows
+
+
+def _footer(cells: pl.DataFrame, keep: pl.Series, required: Names) -> dict[int, str]:
+    """The closing rows that are totals or footnotes, from the last one up, with their first cell."""
+    needed = set(map(fold, required))
+    footer = {}
+    for row in reversed(keep.arg_true()[1:].tail(_FOOTER_ROWS).to_list()):
+        filled = {
+            name: cell.strip() for name, cell in cells.row(row, named=True).items() if fold(cell)
+        }
+        if not filled:
+            break
+        (name, label), *others = filled.items()
+        is_spare = fold(name) not in needed
+        is_total = re.match(_TOTAL, label) or (is_spare and re.match(_AVERAGE, label))
+        is_total = is_total and all(re.match(_FIGURE, cell) for _, cell in others)
+        set_apart = is_spare and " " in label and (not keep[row - 1] or bool(footer))
+        is_note = (
+            not others and name == cells.columns[0] and (set_apart or re.match(_FOOTNOTE, label))
+        )
+        # A word that the column holds elsewhere is one of its values.
+        if not (is_total or is_note) or (cells[name] == label).sum() > 1:
+            break
+        footer[row] = label
+    return footer

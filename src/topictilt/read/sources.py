@@ -1,0 +1,277 @@
+"""Choose the reader for a source, and read it whole or in batches."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+
+from topictilt.errors import TopicTiltError
+from topictilt.read import documents
+from topictilt.read.counts import COUNTS_FILE, CountMatrix, count_table, load_counts
+from topictilt.read.delimited import delimited_pieces
+from topictilt.read.excel import excel_pieces, unzipped_bytes
+from topictilt.read.frames import as_frame
+from topictilt.read.names import MissingColumnError, Names, fold, listed
+from topictilt.read.parquet import parquet_pieces, parquet_size
+from topictilt.read.records import json_pieces
+from topictilt.read.table import Piece, Table, plural, reading, stacked
+from topictilt.read.text import COMPRESSIONS, format_suffix, inflated_bytes
+
+# A path, a glob or a folder; a frame, dict of columns or list; or a CountMatrix.
+Source = Any
+_Reader = Callable[[Path, Names, int | None, bool], Iterator[Piece]]
+
+BATCH_BYTES = 32_000_000
+_READERS: dict[str, _Reader] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".dat"), delimited_pieces),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), excel_pieces),
+    **dict.fromkeys((".parquet", ".pq"), parquet_pieces),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_pieces),
+}
+_IN_MEMORY = "The data"
+
+
+def read_table(source: Source, required: Iterable[str] = ()) -> Table:
+    """Read all of a source.
+
+    The `required` columns, text first, get the names as typed. Other columns keep theirs.
+    """
+    return _joined([piece.read() for piece in list_pieces(source, required, None)])
+
+
+def read_batches(
+    source: Source, required: Iterable[str] = (), batch_bytes: int = BATCH_BYTES
+) -> Iterator[Table]:
+    """The rows of `read_table` in batches. Columns that are not required can differ among them."""
+    return (piece.read() for piece in list_pieces(source, required, batch_bytes))
+
+
+def list_pieces(
+    source: Source, required: Iterable[str] = (), batch_bytes: int | None = BATCH_BYTES
+) -> Iterator[Piece]:
+    """Cut a source into pieces of about `batch_bytes`, or with None into one for each file.
+
+    A piece names a part of a file where that part can be read alone, and else carries its rows:
+    for compressed or recoded text, a JSON array, and data in memory. So take them as they come.
+    """
+    names = tuple(dict.fromkeys(required))
+    if isinstance(source, CountMatrix):
+        metadata = None if source.metadata is None else _matrix_metadata(source.metadata, names)
+        table = count_table(source.counts, source.vocabulary, metadata)
+        yield from _slices(table, _IN_MEMORY, names, batch_bytes)
+    elif not _is_path(source):
+        yield from _slices(
+            Table(as_frame(source, names, _IN_MEMORY)), _IN_MEMORY, names, batch_bytes
+        )
+    else:
+        with reading(str(source)):
+            root, files = _locate(source)
+            if root is None:
+                yield from _file_pieces(files[0], names, batch_bytes)
+            else:
+                yield from _folder_pieces(root, files, names, batch_bytes)
+
+
+def input_files(source: Source) -> list[Path]:
+    """Every file that reading the source may open, with links resolved."""
+    if isinstance(source, CountMatrix):
+        return input_files(source.metadata)
+    return [file.resolve() for file in _locate(source)[1]] if _is_path(source) else []
+
+
+def estimate_bytes(source: Source) -> int:
+    """Roughly the uncompressed size of a source, without reading much of a file."""
+    if not _is_path(source):
+        return _table_bytes(read_table(source))
+    return sum(map(_file_bytes, input_files(source)))
+
+
+def _is_path(source: Source) -> bool:
+    if isinstance(source, list | tuple):
+        return bool(source) and all(isinstance(item, os.PathLike) for item in source)
+    return isinstance(source, str | os.PathLike)
+
+
+def _locate(source: Source) -> tuple[Path | None, list[Path]]:
+    """The files of a source in natural order, and their folder unless it is a single file."""
+    if isinstance(source, list | tuple):
+        files = [file for item in source for file in _locate(item)[1]]
+    else:
+        name = os.path.expanduser(source)  # noqa: PTH111 (Path's version raises on "~text")
+        path = Path(name)
+        if os.path.isfile(name) and path.name == COUNTS_FILE:  # noqa: PTH113 (never raises)
+            return _locate(path.parent)
+        if os.path.isfile(name):  # noqa: PTH113
+            return None, [path.absolute()]
+        if os.path.isdir(name):  # noqa: PTH112
+            return path.absolute(), _folder_files(path.absolute())
+        matches = map(Path, glob.glob(name, recursive=True))  # noqa: PTH207 (may be absolute)
+        files = sorted((m.absolute() for m in matches if m.is_file()), key=_natural_order)
+    if not files:
+        raise TopicTiltError(
+            f"No file or folder matches '{str(source)[:200]}'. Check the path, which starts "
+            f"from {Path.cwd()}."
+        )
+    return Path(os.path.commonpath([file.parent for file in files])), files
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    suffixes = {*_READERS, *documents.DOCUMENT_SUFFIXES, ".npz"}
+    files = []
+    for parent, children, names in os.walk(folder):
+        # A folder with a model in it holds the outputs of an earlier run.
+        is_output = "model.tilt" in names and Path(parent) != folder
+        children[:] = [] if is_output else [c for c in children if not c.startswith((".", "_"))]
+        visible = () if is_output else (n for n in names if not n.startswith((".", "~$")))
+        files += [Path(parent, name) for name in visible if format_suffix(Path(name)) in suffixes]
+    if not files:
+        raise TopicTiltError(
+            f"The folder {folder} holds no text files (.txt) and no tables (.csv, .xlsx, "
+            ".parquet, .jsonl)."
+        )
+    return sorted(files, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[str, Path]:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), path.as_posix()), path
+
+
+def _reader(path: Path) -> _Reader:
+    return _READERS.get(format_suffix(path), delimited_pieces)
+
+
+def _file_pieces(
+    path: Path, required: Names, batch_bytes: int | None, keep_rows: bool = False
+) -> Iterator[Piece]:
+    with reading(path.name):
+        yield from _reader(path)(path, required, batch_bytes, keep_rows)
+
+
+def _read_file(path: Path, required: Names, keep_rows: bool = False) -> Table:
+    return _joined([piece.read() for piece in _file_pieces(path, required, None, keep_rows)])
+
+
+def _matrix_metadata(source: Source, required: Names) -> Table:
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(source), required, keep_rows=True)
+    return read_table(source, required)
+
+
+def _folder_pieces(
+    root: Path, files: list[Path], required: Names, batch_bytes: int | None
+) -> Iterator[Piece]:
+    tables = [file for file in files if format_suffix(file) in _READERS]
+    texts = [file for file in files if format_suffix(file) in documents.DOCUMENT_SUFFIXES]
+    if root / COUNTS_FILE in files:
+        named = [table for table in tables if table.name.startswith("metadata.")] or tables
+        metadata = _matrix_metadata(named[0], required) if named else None
+        yield from _slices(load_counts(root, metadata), root.name, required, batch_bytes)
+    elif len(texts) > len(tables) and not _is_table(texts[0], required):
+        described = _describe_documents(root, texts, tables, required)
+        if tables and not described:
+            yield from _shard_pieces(root, tables, texts, required, batch_bytes)
+        else:
+            yield from documents.document_pieces(root, texts, described, required, batch_bytes)
+    else:
+        shards = tables if len(tables) >= len(texts) and tables else texts or files
+        others = sorted(set(files) - set(shards))
+        yield from _shard_pieces(root, shards, others, required, batch_bytes)
+
+
+def _is_table(path: Path, required: Names) -> bool:
+    try:
+        return bool(required) and next(_file_pieces(path, required, 1)).read().frame.width > 1
+    except TopicTiltError:
+        return False
+
+
+def _describe_documents(
+    root: Path, texts: list[Path], tables: list[Path], required: Names
+) -> tuple[Table, list[Path | None]] | None:
+    """The table that has a column of the files' names, and each of its rows' file."""
+    problem = None
+    for path in tables:
+        try:
+            table = _read_file(path, documents.metadata_columns(required))
+        except MissingColumnError as error:
+            problem = error
+            continue
+        if matches := documents.match_files(root, texts, table.frame):
+            return table, matches
+        if fold(documents.text_column(required)) in map(fold, table.frame.columns):
+            return None
+        problem = MissingColumnError(
+            f"No column of {path.name} names the text files beside it, such as "
+            f"'{texts[0].name}'. Add a column 'file' that does."
+        )
+    if problem:
+        raise problem
+    return None
+
+
+def _shard_pieces(
+    root: Path, shards: list[Path], others: list[Path], required: Names, batch_bytes: int | None
+) -> Iterator[Piece]:
+    notes = [f"Read {plural(len(shards), 'file')}: {listed((s.name for s in shards), 3)}."]
+    if others:
+        notes.append(f"Left out {listed((file.name for file in others), 3)}.")
+    for shard in shards:
+        # Partitioned data keeps a column in its folders' names, as in "party=D/part-0.parquet".
+        pairs = (part.partition("=") for part in shard.relative_to(root).parts[:-1])
+        partition = {key: unquote(value) for key, equals, value in pairs if key and equals}
+        inside = tuple(name for name in required if fold(name) not in map(fold, partition))
+        for piece in _file_pieces(shard, inside, batch_bytes):
+            yield Piece(
+                piece.source, required, partial(_load_shard, piece, partition, tuple(notes))
+            )
+
+
+def _load_shard(piece: Piece, partition: dict[str, str], notes: tuple[str, ...]) -> Table:
+    table = piece.read()
+    columns = (
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)
+        for key, value in partition.items()
+        if key not in table.frame.columns
+    )
+    return Table(table.frame.with_columns(columns), notes + table.notes)
+
+
+def _slices(table: Table, source: str, required: Names, batch_bytes: int | None) -> Iterator[Piece]:
+    n_rows = table.frame.height
+    if batch_bytes is None or not n_rows:
+        yield Piece(source, required, partial(replace, table))
+        return
+    step = max(1, n_rows * batch_bytes // max(_table_bytes(table), 1))
+    for rows in (slice(start, start + step) for start in range(0, n_rows, step)):
+        counts = None if table.counts is None else table.counts[rows]
+        frame = table.frame.slice(rows.start, step)
+        yield Piece(source, required, partial(Table, frame, table.notes, counts, table.vocabulary))
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    notes = dict.fromkeys(note for table in tables for note in table.notes)
+    with reading("The set of files"):
+        return Table(stacked([table.frame.lazy() for table in tables]).collect(), tuple(notes))
+
+
+def _table_bytes(table: Table) -> int:
+    return int(table.frame.estimated_size()) + (0 if table.counts is None else 8 * table.counts.nnz)
+
+
+def _file_bytes(path: Path) -> int:
+    with reading(path.name):
+        if path.suffix.lower() in COMPRESSIONS:
+            return inflated_bytes(path)
+        if _reader(path) is parquet_pieces:
+            return parquet_size(path)[1]
+        is_zip = _reader(path) is excel_pieces or path.name == COUNTS_FILE
+        return unzipped_bytes(path) if is_zip else path.stat().st_size

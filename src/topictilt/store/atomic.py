@@ -1,0 +1,99 @@
+"""Outputs appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from topictilt.errors import TopicTiltError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a path to write to, in a scratch folder. It replaces `path` if all goes well."""
+    target = Path(path).expanduser().resolve()
+    with _scratch(target.parent, path) as scratch:
+        _check_replaceable(target)
+        draft = scratch / target.name
+        yield draft
+        _settle(draft, target)
+        draft.replace(target)
+
+
+@contextmanager
+def staged(directory: PathLike, owned: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield a folder to write to. Its files all move into `directory` if all goes well.
+
+    Earlier files that match the glob patterns `owned` and were not written again are removed.
+    Other files stay.
+    """
+    folder = Path(directory).expanduser().resolve()
+    with _scratch(folder, directory) as scratch:
+        drafts, earlier = scratch / "new", scratch / "earlier"
+        drafts.mkdir()
+        earlier.mkdir()
+        yield drafts
+        new = {folder / d.relative_to(drafts): d for d in drafts.rglob("*") if d.is_file()}
+        for target, draft in new.items():
+            _check_replaceable(target)
+            _settle(draft, target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+        stale = (path for pattern in owned for path in folder.glob(pattern))
+        old = sorted({p for p in (*new, *stale) if p.is_file() and scratch not in p.parents})
+        moves = [(path, earlier / str(number)) for number, path in enumerate(old)]
+        _move_all(moves + [(draft, target) for target, draft in new.items()])
+
+
+@contextmanager
+def _scratch(folder: Path, shown: PathLike) -> Iterator[Path]:
+    """A hidden folder on the same disk as the output, so that moving a file is atomic."""
+    created = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    scratch = None
+    try:
+        if not created and not folder.is_dir():
+            raise TopicTiltError(f"{folder} is a file, where a folder is needed. Choose another.")
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".topictilt-", dir=folder))
+        yield scratch
+    except OSError as error:
+        raise TopicTiltError(
+            f"Could not write {shown} ({error.strerror or error}). Earlier outputs are unchanged. "
+            "Free some space, close programs that have them open, or choose another place."
+        ) from error
+    finally:
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+        # Only a folder that is still empty can be removed.
+        with suppress(OSError):
+            for path in created:
+                path.rmdir()
+
+
+def _check_replaceable(target: Path) -> None:
+    if target.exists() and not target.is_file():
+        raise TopicTiltError(f"{target} exists and is not an ordinary file. Choose another name.")
+
+
+def _settle(draft: Path, target: Path) -> None:
+    """Make sure that a draft is on the disk, and as private as the file that it replaces."""
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    if target.exists():
+        shutil.copymode(target, draft)
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.replace(source)
+        raise
