@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from topictilt.corpus.subwords import Speller
 from topictilt.corpus.tokens import cut_into_chunks, tokenize
 from topictilt.corpus.vocabulary import choose_terms
 from topictilt.errors import TopicTiltError
+from topictilt.read.counts import align_counts, count_table
 
 # Other tools write the phrase "death tax" as "death.tax" or "death_tax".
 _PHRASE_JOIN = re.compile(r"(?<=\w\w)[._](?=\w)")
@@ -55,23 +57,21 @@ class CountPreprocessor(Preprocessor):
         self, counts: sparse.sparray | np.ndarray, vocabulary: Sequence[str] | None = None
     ) -> Counts:
         """Columns are matched by name. Without names they must be the training columns."""
-        from topictilt.read import align_counts
-
-        given = _as_counts(counts)
-        aligned = _as_counts(align_counts(given, vocabulary, self.vocabulary))
+        given, names = _check(counts, vocabulary)
+        aligned = align_counts(given, names, self.vocabulary)
         terms, features = (
-            aligned[:, columns].sorted_indices()
-            for columns in (self.term_columns, self.feature_columns)
+            _columns(aligned, self.term_columns),
+            _columns(aligned, self.feature_columns),
         )
         weigh(terms, self.weighting)
         limit_weights(terms, self.weight_limit)
         n_tokens, n_known = (np.ceil(m.sum(axis=1)).astype(np.int64) for m in (given, features))
-        return Counts(terms, features, n_tokens, n_known, _fingerprint(aligned))
+        return Counts(terms, features, n_tokens, n_known, _fingerprint(features))
 
 
 def fit_count_preprocessor(
     counts: sparse.sparray | np.ndarray,
-    vocabulary: Sequence[str],
+    vocabulary: Sequence[str] | None,
     settings: TextSettings | None = None,
     groups: pl.Series | np.ndarray | Sequence | None = None,
 ) -> tuple[CountPreprocessor, Counts]:
@@ -80,11 +80,9 @@ def fit_count_preprocessor(
     The columns have been chosen already, so no threshold applies unless the settings name one.
     """
     settings = settings or TextSettings()
-    counts, names = _as_counts(counts), tuple(map(str, vocabulary))
-    if counts.shape[1] != len(names):
-        raise TopicTiltError(
-            f"The matrix has {counts.shape[1]:,} columns, and the vocabulary {len(names):,} terms."
-        )
+    counts, names = _check(counts, vocabulary)
+    if names is None:
+        raise TopicTiltError("A count matrix needs its vocabulary, with one term for each column.")
     totals = counts.sum(axis=0)
     language, notes = choose_language(settings.language, dict(zip(names, totals, strict=True)))
     entries = [_PHRASE_JOIN.sub(" ", name) for name in names]
@@ -128,12 +126,17 @@ def fit_count_preprocessor(
     return replace(draft, weight_limit=limit), counted
 
 
-def _as_counts(counts: sparse.sparray | np.ndarray) -> sparse.csr_array:
-    matrix = sparse.csr_array(counts, dtype=np.float32, copy=True)
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix, np.int32)
-    return matrix
+def _check(
+    counts: Any, vocabulary: Sequence[str] | None
+) -> tuple[sparse.csr_array, tuple[str, ...] | None]:
+    table = count_table(counts, vocabulary, None)
+    return table.counts, table.vocabulary
+
+
+def _columns(counts: sparse.csr_array, columns: np.ndarray) -> sparse.csr_array:
+    chosen = counts[:, columns].sorted_indices()
+    chosen.indices, chosen.indptr = sparse.safely_cast_index_arrays(chosen, np.int32)
+    return chosen
 
 
 def _hold_any(grams: Grams, blocked: Grams) -> np.ndarray:

@@ -109,14 +109,15 @@ class Corpus:
     def word_features(self, terms: Grams) -> tuple[Grams, float]:
         """Words and their runs, and the share of a new text's words that will be among them."""
         documents = self._count_singles(self._streams, len(self.lexicon.words))
+        # A tiny corpus displays words that it has seen once.
+        least = min(2, documents[terms.sequences[:, 0]].min())
         # A text's own use of a word does not make the word known to it.
-        is_known = (documents > 2) & self.lexicon.is_word
+        is_known = (documents > least) & self.lexicon.is_word
         n_known = n_words = 0
         for chunk, words in zip(self._chunks, self._piece_words, strict=True):
             n_known += chunk.totals[is_known[words]].sum()
             n_words += chunk.totals[chunk.is_word].sum()
 
-        # A tiny corpus displays words that it has seen once.
         documents[terms.sequences] = np.maximum(documents[terms.sequences], 2)
         singles = _shared(documents)
         runs = self._find_runs(singles, self._streams)
@@ -188,8 +189,8 @@ def _thin(streams: Iterable[Stream], share: float) -> list[Stream]:
 
 
 def usual_threshold(n_documents: float) -> int:
-    """2 documents of 300, 6 of 10,000 and 34 of 300,000."""
-    return max(2, round(n_documents**0.5 / 16))
+    """2 documents of 300, 7 of 10,000 and 39 of 300,000."""
+    return max(2, round(n_documents**0.5 / 14))
 
 
 def choose_terms(documents: np.ndarray, least: int, settings: TextSettings) -> np.ndarray:

@@ -5,23 +5,59 @@ row (parent, word, column) of an open-addressed table, and is numbered n_words +
 Word 0 matches nothing and ends every stream, so no search runs past the end.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from topictilt.kernels.compile import inline, kernel
 
 COLUMN_BITS = 21
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
+# A table with more rows than this outgrows the processor's near caches.
+_LARGE_TABLE = 1 << 16
+_AHEAD = np.uint64(8)
+
+
+@intrinsic
+def _prefetch(_: Any, table: Any, row: Any) -> tuple[Any, Any]:
+    """Start loading a row that will be needed soon."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.gep(data, [builder.mul(args[1], args[1].type(3))])
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep, is_data = flag(0), flag(3), flag(1)
+        builder.call(
+            function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, keep, is_data]
+        )
+
+    return types.void(table, row), generate
 
 
 @inline
-def _find_row(table: np.ndarray, parent: int, word: int) -> np.uint64:
+def _absorb(digest: np.uint64, word: int) -> np.uint64:
+    return (digest + np.uint64(word)) * _MIX
+
+
+@inline
+def _home_row(table: np.ndarray, digest: np.uint64) -> np.uint64:
+    """A node's search starts from a hash of its words, so it is known before the parent is."""
+    return (digest >> np.uint64(36)) & np.uint64(len(table) - 1)
+
+
+@inline
+def _find_row(table: np.ndarray, digest: np.uint64, parent: int, word: int) -> np.uint64:
     """The row that holds this node, or the empty row where it belongs."""
-    mask = np.uint64(len(table) - 1)
-    row = ((((np.uint64(parent) << _HALF) | np.uint64(word)) * _MIX) >> np.uint64(36)) & mask
+    row = _home_row(table, digest)
     while table[row, 0] != 0 and (table[row, 0] != parent or table[row, 1] != word):
-        row = (row + np.uint64(1)) & mask
+        row = (row + np.uint64(1)) & np.uint64(len(table) - 1)
     return row
 
 
@@ -35,12 +71,14 @@ def build_trie(
         node = np.int64(sequences[column, 0])
         if node == 0:
             continue
+        digest = _absorb(np.uint64(0), node)
         for depth in range(1, sequences.shape[1]):
             word = sequences[column, depth]
             if word == 0:
                 break
             leads[sequences[column, 0]] = True
-            row = _find_row(table, node, word)
+            digest = _absorb(digest, word)
+            row = _find_row(table, digest, node, word)
             table[row, 0] = node
             table[row, 1] = word
             node = len(singles) + np.int64(row)
@@ -74,17 +112,23 @@ def find_grams(
         base = (document << COLUMN_BITS) - 1
         start = np.uint64(bounds[document])
         while start < np.uint64(bounds[document + 1]):
+            if len(table) > _LARGE_TABLE and start + _AHEAD < np.uint64(len(words)):
+                last = start + _AHEAD
+                pair = _absorb(_absorb(np.uint64(0), words[last - one - one]), words[last - one])
+                _prefetch(table, _home_row(table, pair))
+                _prefetch(table, _home_row(table, _absorb(pair, words[last])))
             first = np.uint32(words[start])
             before = n_found
             step = one
             cells[n_found] = base + singles[first]
             n_found += np.uint64(singles[first] != 0)
-            node = np.int64(first)
+            node, digest = np.int64(first), _absorb(np.uint64(0), first)
             for depth in range(1, longest if leads[first] else 1):
                 word = words[start + np.uint64(depth)]
                 if word == 0:
                     break
-                row = _find_row(table, node, word)
+                digest = _absorb(digest, word)
+                row = _find_row(table, digest, node, word)
                 if table[row, 0] == 0:
                     break
                 node = len(singles) + np.int64(row)
