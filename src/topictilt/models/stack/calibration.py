@@ -1,0 +1,79 @@
+"""From scores to expected values, and from those to intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from topictilt.inference.folds import out_of_fold
+
+_LINK_QUANTILES = (0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 1)
+_IMAGINED_DOCUMENTS = 30  # at each knot, on the line of no correction
+_UNCORRECTED_SHARE = 0.02  # keeps the link strictly rising, so that predictions do not tie
+_DOCUMENTS_PER_BIN = 150
+_MOST_BINS = 20
+_RATIO_QUANTILES = np.linspace(0, 1, 201)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Straight lines between points, and level beyond the outer ones."""
+
+    knots: np.ndarray
+    values: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.interp(x, self.knots, self.values)
+
+
+def fit_link(scores: np.ndarray, targets: np.ndarray) -> Curve:
+    """A rising curve from `expit(score)` to the mean target, both between 0 and 1."""
+    fitted = expit(scores)
+    knots = np.unique(np.quantile(fitted, _LINK_QUANTILES)) if len(scores) else np.zeros(1)
+    basis = np.array([np.interp(fitted, knots, corner) for corner in np.eye(len(knots))])
+    gram = basis @ basis.T + _IMAGINED_DOCUMENTS * np.eye(len(knots))
+    values = knots + np.linalg.solve(gram, basis @ (targets - fitted))
+    values = np.maximum.accumulate(values).clip(0, 1)
+    return Curve(knots, values + _UNCORRECTED_SHARE * (knots - values))
+
+
+def cross_fit_link(
+    scores: np.ndarray, targets: np.ndarray, folds: np.ndarray, usable: np.ndarray
+) -> np.ndarray:
+    """Each row's expected target under the link of the other folds."""
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        rows = train & usable
+        if not rows.any():
+            return np.full(test.sum(), targets[train].mean())
+        return fit_link(scores[rows], targets[rows])(expit(scores[test]))
+
+    return out_of_fold(fit_predict, folds)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The size of held-out errors, for normalised conformal intervals."""
+
+    typical: Curve  # the root mean square error, by prediction
+    ratios: np.ndarray  # evenly spaced quantiles of an error's size over the typical one
+    n_documents: int
+
+    @classmethod
+    def fit(cls, predicted: np.ndarray, observed: np.ndarray) -> "Errors":
+        errors = np.abs(observed - predicted)
+        n_bins = int(np.clip(len(errors) // _DOCUMENTS_PER_BIN, 1, _MOST_BINS))
+        bins = np.array_split(np.argsort(predicted, kind="stable"), n_bins)
+        sizes = np.sqrt([np.mean(errors[rows] ** 2) for rows in bins])
+        knots = np.array([predicted[rows].mean() for rows in bins])
+        typical = Curve(knots, sizes + 0.05 * sizes.mean() + 1e-12)
+        return cls(typical, np.quantile(errors / typical(predicted), _RATIO_QUANTILES), len(errors))
+
+    def half_width(self, predicted: np.ndarray, coverage: float) -> np.ndarray:
+        """Infinite when there were too few documents to vouch for this coverage."""
+        n = self.n_documents
+        rank = coverage * (n + 1)
+        if rank > n or n < 2:
+            return np.full(len(predicted), np.inf)
+        ratio = np.interp((rank - 1) / (n - 1), _RATIO_QUANTILES, self.ratios)
+        return ratio * self.typical(predicted)

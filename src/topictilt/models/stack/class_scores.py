@@ -1,0 +1,88 @@
+"""The stack for three or more classes: a score for each, under weights that all classes share."""
+
+import numpy as np
+
+from topictilt.inference.folds import out_of_fold
+from topictilt.inference.ridge import Learner, Problem, Solution
+from topictilt.models.stack.logit import Evidence
+from topictilt.models.stack.scorer import Scorer, compress
+from topictilt.models.stack.training import (
+    Stack,
+    Training,
+    baseline_learners,
+    best_baseline,
+    held_out_prior,
+    prior,
+)
+
+_LEARNERS = (
+    Learner(0.5, idf_power=1.0, tilt_in_scale=1, smoothing=3),
+    Learner(None, smoothing=2),
+    Learner(3.0, idf_power=0.5, tilt_in_scale=3),
+)
+_BASELINES = baseline_learners((0.3, 1.5))
+# Time grows with the classes, so past this many only the first learners run.
+_MANY_CLASSES = 30
+_PENALTY = 1.0
+_TOPIC_PENALTY = 1.0
+
+
+def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
+    """`targets` is documents x classes, with a one in each row."""
+    n_classes, folds = targets.shape[1], training.data.folds
+    is_few = n_classes <= _MANY_CLASSES
+    learners, plain = (_LEARNERS, _BASELINES) if is_few else (_LEARNERS[:2], _BASELINES[:1])
+    indicators = np.eye(n_classes)
+    solved = training.solve(
+        *([Problem(learner, target) for target in indicators] for learner in (*plain, *learners))
+    )
+    baselines, members = solved[: len(plain)], solved[len(plain) :]
+
+    topic_center = training.center(training.root_shares)
+    topics = (training.root_shares - topic_center) * training.usable[:, None]
+    by_topic = out_of_fold(
+        lambda train, test: topics[test] @ _regress(topics[train], targets[train]), folds
+    )
+    priors = held_out_prior(targets, folds)
+    # The learners predict the distance from a class's share, so that share is evidence too.
+    prior_columns = [priors, np.log(priors)]
+    evidence = _evidence([*map(_held_out, members), by_topic, *prior_columns])
+    weights, held_out = training.cross_fit(evidence, targets)
+    *of_members, of_topics, of_prior, of_log_prior = weights.astype(np.float32)
+
+    combined = np.zeros((n_classes, training.data.windows.n_features), np.float32)
+    for weight, solutions in zip(of_members, members, strict=True):
+        for row, solution in zip(combined, solutions, strict=True):
+            row += weight * solution.weights
+    # What a feature adds to every class says nothing, and would clutter explanations.
+    combined -= combined.mean(axis=0)
+    shares = prior(targets)
+    scorer = Scorer(
+        n_features=training.data.windows.documents.n_terms,
+        kept=training.data.windows.features,
+        **compress(combined),
+        topic_center=topic_center,
+        topic_weights=of_topics * _regress(topics, targets),
+        length_center=0.0,
+        length_weights=np.zeros(n_classes),
+        length_gate=0.0,
+        base=of_prior * shares + of_log_prior * np.log(shares),
+        empty_score=np.log(shares),
+    )
+    baseline = best_baseline(np.array([_held_out(solutions) for solutions in baselines]), targets)
+    evidence = _evidence([baseline, *prior_columns])
+    return Stack(scorer, held_out, training.cross_fit(evidence, targets)[1])
+
+
+def _held_out(solutions: list[Solution]) -> np.ndarray:
+    return np.stack([solution.held_out for solution in solutions], axis=1)
+
+
+def _regress(topics: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    gram = topics.T @ topics + _TOPIC_PENALTY * np.eye(topics.shape[1])
+    return np.linalg.solve(gram, topics.T @ (targets - targets.mean(axis=0)))
+
+
+def _evidence(columns: list[np.ndarray]) -> Evidence:
+    values = np.stack(columns, axis=2, dtype=np.float32)
+    return Evidence(values, np.full(len(columns), _PENALTY), np.ones(len(columns), bool))

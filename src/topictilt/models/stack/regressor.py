@@ -1,0 +1,92 @@
+"""The default predictor of a number."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import RegressorMixin
+
+from topictilt.errors import TopicTiltError
+from topictilt.inference.folds import out_of_fold
+from topictilt.models.base import check_numbers
+from topictilt.models.stack.base import StackedModel
+from topictilt.models.stack.calibration import Errors, cross_fit_link, fit_link
+from topictilt.models.stack.one_score import fit_one_score
+from topictilt.threads import serial_blas
+
+_MOST_LEVELS = 256
+
+
+class StackedRegressor(RegressorMixin, StackedModel):
+    """Predict a number from counts of words and phrases, with intervals and explanations.
+
+    Attributes
+    ----------
+    held_out_, baseline_held_out_ : each training row's prediction from the other folds, by this
+        predictor and by tuned ridge on tf-idf.
+    low_, high_, mean_ : of the training labels.
+    """
+
+    def fit(self, X: Any, y: Any, *, shares: Any = None, folds: Any = None) -> Self:
+        """Fit to documents x features counts, as a matrix or `Documents`.
+
+        `shares` (documents x topics) must come from a topic model that has seen no label.
+        `folds` gives each document's fold; the default is five at random.
+        """
+        documents = self._training_documents(X)
+        y = check_numbers(self, y, documents)
+        self.low_, self.high_, self.mean_ = float(y.min()), float(y.max()), float(y.mean())
+        targets = (y - self.low_) / (self.high_ - self.low_ or 1)
+        levels = _group_values(targets)
+        training = self._prepare(documents, levels, shares, folds, n_scores=1)
+        folds, usable = training.data.folds, training.usable
+        means = out_of_fold(lambda train, test: np.full(test.sum(), y[train].mean()), folds)
+
+        def calibrate(scores: np.ndarray) -> np.ndarray:
+            expected = self._in_units(cross_fit_link(scores[:, 0], targets, folds, usable))
+            return np.where(usable, expected, means)
+
+        with serial_blas():
+            level_targets = np.bincount(levels, targets) / np.bincount(levels)
+            stack = fit_one_score(training, level_targets, targets[:, None])
+            self.scorer_ = stack.scorer
+            self.link_ = fit_link(stack.held_out[usable, 0], targets[usable])
+            self.held_out_ = calibrate(stack.held_out)
+            self.baseline_held_out_ = calibrate(stack.baseline_held_out)
+        self.errors_ = Errors.fit(self.held_out_, y)
+        self.errors_without_text_ = Errors.fit(np.full(len(y), self.mean_), y)
+        return self
+
+    def predict(self, X: Any, *, shares: Any = None) -> np.ndarray:
+        """Expected values inside the observed range. A document with no features gets the mean."""
+        return self._predict(X, shares)[0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.8, *, shares: Any = None) -> np.ndarray:
+        """Lower and upper ends, documents x 2, that hold this share of new documents' values."""
+        if not 0 < coverage < 1:
+            raise TopicTiltError(f"The coverage must lie between 0 and 1, not {coverage}.")
+        predicted, is_empty = self._predict(X, shares)
+        half_width = np.where(
+            is_empty,
+            self.errors_without_text_.half_width(predicted, coverage),
+            self.errors_.half_width(predicted, coverage),
+        )
+        ends = np.stack([predicted - half_width, predicted + half_width], axis=1)
+        return ends.clip(self.low_, self.high_)
+
+    def _predict(self, X: Any, shares: Any) -> tuple[np.ndarray, np.ndarray]:
+        scores, is_empty = self._score(X, shares)
+        expected = self._in_units(self.link_(expit(scores[:, 0])))
+        return np.where(is_empty, self.mean_, expected), is_empty
+
+    def _in_units(self, targets: np.ndarray) -> np.ndarray:
+        return (self.low_ + (self.high_ - self.low_) * targets).clip(self.low_, self.high_)
+
+
+def _group_values(values: np.ndarray) -> np.ndarray:
+    """A level for each distinct value, or for each narrow quantile when there are many."""
+    distinct, levels = np.unique(values, return_inverse=True)
+    if len(distinct) <= _MOST_LEVELS:
+        return levels
+    edges = np.quantile(distinct, np.arange(1, _MOST_LEVELS) / _MOST_LEVELS)
+    return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
