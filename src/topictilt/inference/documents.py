@@ -107,7 +107,9 @@ class Documents:
         counts = sparse.csr_array(counts)
         n_documents, n_terms = counts.shape
         if block_nonzeros is None:
-            block_nonzeros = min(max(_NONZEROS_PER_TERM * n_terms, _FEWEST_NONZEROS), _MOST_NONZEROS)
+            block_nonzeros = min(
+                max(_NONZEROS_PER_TERM * n_terms, _FEWEST_NONZEROS), _MOST_NONZEROS
+            )
         # An even number keeps two cores busy to the end of a pass.
         n_blocks = 2 * -(-counts.nnz // (2 * block_nonzeros)) if counts.nnz > 20_000 else 1
         cuts = np.searchsorted(counts.indptr, np.arange(1, n_blocks) * (counts.nnz / n_blocks))

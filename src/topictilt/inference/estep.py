@@ -59,8 +59,8 @@ def expect(block: Block, mixture: Mixture, effort: Effort, statistics: bool = Fa
     The sums that an M-step needs are empty unless `statistics` is set.
     """
     n_terms, width = mixture.words.shape
-    levels = _rows(block, "level", mixture.multipliers)
-    prior_levels = _rows(block, "prior_level", mixture.priors)
+    levels = table_rows(block, "level", mixture.multipliers)
+    prior_levels = table_rows(block, "prior_level", mixture.priors)
     if block.counts.shape[1] != n_terms:
         raise ValueError(f"The documents have {block.counts.shape[1]} terms, not {n_terms}.")
     slots, deviations, features = mixture.deviations or _no_deviations(mixture)
@@ -99,7 +99,8 @@ def document_lengths(counts: sparse.csr_array) -> np.ndarray:
     return counts @ np.ones(counts.shape[1], np.float32)
 
 
-def _rows(block: Block, column: str, table: np.ndarray) -> np.ndarray:
+def table_rows(block: Block, column: str, table: np.ndarray) -> np.ndarray:
+    """Each document's row of the table, checked because kernels do not check."""
     if column not in block.columns or len(table) == 1:
         return np.zeros(block.size, np.int32)
     rows = np.require(block.columns[column], np.int32, "CW")

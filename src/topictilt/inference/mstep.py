@@ -42,6 +42,17 @@ class Wording:
     deviations: np.ndarray  # slots x leading features x K
     normalisers: np.ndarray  # (levels + origin) x K: C
 
+    def __post_init__(self) -> None:
+        n_terms, width = self.words.shape
+        if not (
+            width == padded(self.n_topics) == self.deviations.shape[2]
+            and self.tilt.shape == (n_terms, self.levels.values.shape[1])
+            and self.deviations.shape[1] <= self.tilt.shape[1]
+            and self.slots.shape == (n_terms,)
+            and self.slots.max(initial=-1) < len(self.deviations)
+        ):
+            raise ValueError("The topics' arrays do not fit together.")
+
     @classmethod
     def of(
         cls,
@@ -54,9 +65,6 @@ class Wording:
     ) -> "Wording":
         """Build from unpadded `words` (terms x K). `deviations` has a row for each of `terms`."""
         n_terms, n_topics = words.shape
-        slots = np.full(n_terms, -1, np.int32)
-        if terms is not None:
-            slots[terms] = np.arange(len(terms))
         if tilt is None:
             tilt = np.zeros((n_terms, levels.values.shape[1]))
         wording = cls(
@@ -64,11 +72,20 @@ class Wording:
             levels,
             pad(words),
             np.array(tilt, np.float32, order="C"),
-            slots,
+            _slots(n_terms, np.zeros(0, int) if terms is None else terms),
             pad(np.zeros((0, 0, n_topics)) if deviations is None else deviations),
             np.empty(0),
         )
         return wording.normalised(n_jobs)
+
+    def deviating(self, terms: np.ndarray, n_features: int) -> "Wording":
+        """With deviations, so far zero, for these terms and the first `n_features` features."""
+        deviations = aligned_zeros(len(terms), n_features, self.words.shape[1])
+        return replace(self, slots=_slots(len(self.words), terms), deviations=deviations)
+
+    def at(self, levels: Levels, n_jobs: int | None = None) -> "Wording":
+        """The same topics at other levels."""
+        return replace(self, levels=levels).normalised(n_jobs)
 
     def normalised(self, n_jobs: int | None = None) -> "Wording":
         """With the normalisers that belong to the other fields."""
@@ -117,7 +134,10 @@ class Wording:
         columns, is_topic = self.levels.columns, pad(np.ones(self.n_topics))
 
         def run(terms: tuple[int, int]) -> np.ndarray:
-            normalisers, specific = aligned_zeros(n_levels, width), aligned_zeros(2, n_levels, width)
+            normalisers, specific = (
+                aligned_zeros(n_levels, width),
+                aligned_zeros(2, n_levels, width),
+            )
             specific[0] = 1
             mstep.maximise(
                 *terms,
@@ -147,3 +167,9 @@ class Wording:
         n_tasks = min(2 * (work // (4 * _WORK_PER_TASK)), _MOST_TASKS) or 1
         edges = [len(self.words) * task // n_tasks for task in range(n_tasks + 1)]
         return replace(self, normalisers=sum(thread_map(run, list(pairwise(edges)), n_jobs)))
+
+
+def _slots(n_terms: int, terms: np.ndarray) -> np.ndarray:
+    slots = np.full(n_terms, -1, np.int32)
+    slots[terms] = np.arange(len(terms))
+    return slots

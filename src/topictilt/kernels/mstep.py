@@ -139,9 +139,9 @@ def maximise(
                 inverse = 1 / load(rates, k)
                 mean = first * inverse
                 expected += load(counts, k) * mean
-                spread += load(counts, k) * (second * inverse - mean * mean)
+                spread += load(counts, k) * maximum(second * inverse - mean * mean, 1e-6)
             old = tilt[term, feature]
-            curvature = max(total(spread), 1e-6)
+            curvature = total(spread) + TINY
             target = old + (tilt_counts[term, feature] - total(expected)) / curvature
             shrink = penalties.tilt_l1 / (1 + penalties.tilt_concavity * abs(old)) / curvature
             target -= min(max(target, -shrink), shrink)

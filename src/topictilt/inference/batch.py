@@ -1,0 +1,99 @@
+"""Batch EM: a warm-up on minibatches, then full passes that never lower the objective."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from topictilt import progress
+from topictilt.inference.documents import Block, Documents
+from topictilt.inference.estep import Effort, Mixture, expect
+from topictilt.inference.minibatch import warm_up
+from topictilt.inference.mstep import Statistics, Wording
+from topictilt.inference.prevalence import Draws, Prevalence, count_draws
+from topictilt.inference.problem import Covariates, Fit, History, Settings
+from topictilt.inference.start import Totals, count_totals, tilt_change
+from topictilt.inference.topics import Topics
+
+FIRST_EFFORT = Effort(12, 0.01)
+PASS_EFFORT = Effort(2)
+_FEWEST_USES = 10  # A rarer term says too little about a tilt for each topic.
+_MOST_DEVIATIONS = 2_000_000
+
+
+class Pass(NamedTuple):
+    """What a pass over the documents gathers."""
+
+    level_counts: np.ndarray
+    word_counts: np.ndarray
+    deviation_counts: np.ndarray
+    log_likelihood: float
+    draws: Draws | None
+
+
+@dataclass(frozen=True)
+class State:
+    """A fit between two passes. The documents hold their own topic counts."""
+
+    documents: Documents
+    wording: Wording
+    prevalence: Prevalence
+    tokens: np.ndarray  # K, padded
+    history: History
+
+
+def sweep(
+    block: Block, mixture: Mixture, effort: Effort, with_draws: bool
+) -> tuple[Pass, np.ndarray]:
+    result = expect(block, mixture, effort, statistics=True)
+    draws = count_draws(block, result.topic_counts, mixture.priors) if with_draws else None
+    return Pass(*result[2:], result.log_likelihood.sum(), draws), result.topic_counts
+
+
+def fit_batch(
+    documents: Documents,
+    covariates: Covariates,
+    settings: Settings,
+    random: np.random.Generator,
+    start: Topics | None = None,
+) -> Fit:
+    """Fit topics, tilt and prevalence. With `start`, begin at its topics with no tilt."""
+    documents, scaling, levels = covariates.attach(documents)
+    prevalence = Prevalence.flat(settings.alpha, settings.n_topics, covariates.prevalence)
+    documents, prior_features = prevalence.attach(documents, covariates.prevalence)
+    with progress.stage("Fitting topics") as advance:
+        if start is None:
+            wording, totals = warm_up(documents, levels, settings, random)
+        else:
+            wording = Wording.of(start.words.T, levels, n_jobs=settings.n_jobs)
+            totals = documents.reduce(count_totals, levels)
+        if covariates.n_specific and settings.n_topics > 1:
+            room = _MOST_DEVIATIONS // (covariates.n_specific * wording.words.shape[1])
+            terms = np.argsort(-totals.term_counts, kind="stable")[:room]
+            terms = np.sort(terms[totals.term_counts[terms] >= _FEWEST_USES])
+            wording = wording.deviating(terms, covariates.n_specific)
+
+        state = State(documents, wording, prevalence, np.zeros(settings.n_topics), History())
+        while len(state.history.changes) < settings.max_passes and not state.history.converged:
+            state = run_pass(state, totals, prior_features, settings)
+            advance()
+    return Fit(Topics.of(state.wording, scaling, state.prevalence, state.tokens), state.history)
+
+
+def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings: Settings) -> State:
+    """One E-step over all documents, and one M-step."""
+    wording, prevalence = state.wording, state.prevalence
+    learns_prior = prior_features.shape[1] > 0
+    effort = PASS_EFFORT if state.history.changes else FIRST_EFFORT
+    mixture = wording.mixture(prevalence.priors(prior_features))
+    found, documents = state.documents.advance(sweep, mixture, effort, learns_prior)
+    statistics = Statistics(*found[:3], totals.tilt_counts.astype(np.float32))
+    improved = wording.maximised(statistics, settings.penalties, n_jobs=settings.n_jobs)
+    if learns_prior:
+        mass = settings.alpha * settings.n_topics
+        prevalence = prevalence.maximised(found.draws, prior_features, mass=mass)
+    # The shared tilt cancels from the E-step, so its part of the likelihood is added here.
+    log_likelihood = found.log_likelihood + np.einsum("wp,wp->", wording.tilt, totals.tilt_counts)
+    per_token = log_likelihood / max(totals.term_counts.sum(), 1e-12)
+    history = state.history.after(per_token, tilt_change(wording, improved, totals), settings)
+    return State(documents, improved, prevalence, found.level_counts.sum(axis=0), history)

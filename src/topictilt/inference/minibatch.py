@@ -1,0 +1,128 @@
+"""The step that online EM and the batch warm-up share: blend in a minibatch, then maximise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from topictilt.inference.documents import Block, Documents, Threads
+from topictilt.inference.estep import Effort, Mixture, expect
+from topictilt.inference.levels import Levels
+from topictilt.inference.mstep import Statistics, Wording
+from topictilt.inference.problem import Settings
+from topictilt.inference.start import Totals, count_totals, seed_topics
+
+MINIBATCH_EFFORT = Effort(10, 0.02)
+_SHUFFLED_NONZEROS = 16_000_000  # The most that a shuffle holds in memory.
+_NONZEROS_PER_TASK = 8_000
+
+_WARM_STEPS = 64
+_WARM_NONZEROS = 24_000
+_WARM_SMOOTHING = 0.1  # of the mean count of a term in a topic
+
+
+@dataclass(frozen=True)
+class Averages:
+    """The M-step's statistics per document, weighted toward recent minibatches."""
+
+    level_counts: np.ndarray
+    word_counts: np.ndarray
+    tilt_counts: np.ndarray
+
+    @classmethod
+    def evenly(cls, wording: Wording, totals: Totals, size: int) -> "Averages":
+        """The totals of `size` documents, shared among the topics by `wording` alone."""
+        is_topic = np.arange(wording.words.shape[1]) < wording.n_topics
+        per_weight = totals.term_counts / size / wording.words.sum(axis=1)
+        return cls(
+            np.outer(totals.level_counts / size, is_topic / wording.n_topics),
+            wording.words * per_weight[:, None].astype(np.float32),
+            (totals.tilt_counts / size).astype(np.float32),
+        )
+
+    def blended(self, fresh: Statistics, size: int, rate: float) -> "Averages":
+        """After a minibatch of `size` documents, whose statistics this uses up."""
+
+        def blend(average: np.ndarray, sums: np.ndarray) -> np.ndarray:
+            if not sums.size:
+                return average
+            sums *= rate / (1 - rate) / size
+            sums += average
+            sums *= 1 - rate
+            return sums
+
+        return Averages(
+            blend(self.level_counts, fresh.level_counts),
+            blend(self.word_counts, fresh.word_counts),
+            blend(self.tilt_counts, fresh.tilt_counts),
+        )
+
+    def maximise(self, wording: Wording, size: float, settings: Settings, tilt: bool) -> Wording:
+        """The M-step for a corpus of `size` such documents."""
+        # Dividing the penalties by the size does the same as multiplying the averages by it.
+        penalties = settings.penalties._replace(
+            smoothing=settings.penalties.smoothing / size, tilt_l1=settings.penalties.tilt_l1 / size
+        )
+        statistics = Statistics(
+            self.level_counts, self.word_counts, wording.deviations, self.tilt_counts
+        )
+        return wording.maximised(statistics, penalties, tilt, settings.n_jobs)
+
+
+def minibatches(
+    documents: Documents, rows: np.ndarray, size: float, n_jobs: int | None
+) -> Iterator[Documents]:
+    """These rows in this order, about `size` at a time."""
+    nonzeros = documents.nonzeros * len(rows) / documents.n_documents
+    n_windows = min(1 + int(nonzeros // _SHUFFLED_NONZEROS), len(rows))
+    for window in np.array_split(rows, n_windows):
+        block, n_batches = documents.take(window), max(1, round(len(window) / max(size, 1)))
+        per_task = max(_NONZEROS_PER_TASK, 2 * documents.n_terms)
+        n_tasks = min(2 * int(block.nonzeros / n_batches // (2 * per_task)), 4) or 1
+        blocks = block.cut(np.arange(n_batches * n_tasks + 1) * block.size // (n_batches * n_tasks))
+        for first in range(0, len(blocks), n_tasks):
+            tasks = tuple(blocks[first : first + n_tasks])
+            yield Documents(tasks, documents.n_terms, Threads(n_jobs))
+
+
+def gather(
+    block: Block, mixture: Mixture, levels: Levels | None
+) -> tuple[tuple[Statistics, float], np.ndarray]:
+    """A block's statistics and log likelihood. The tilt's are gathered only given `levels`."""
+    result = expect(block, mixture, MINIBATCH_EFFORT, statistics=True)
+    tilt_counts = np.zeros((0, 0)) if levels is None else count_totals(block, levels).tilt_counts
+    statistics = Statistics(*result[2:], tilt_counts.astype(np.float32))
+    return (statistics, result.log_likelihood.sum()), result.topic_counts
+
+
+def warm_up(
+    documents: Documents, levels: Levels, settings: Settings, random: np.random.Generator
+) -> tuple[Wording, Totals]:
+    """Rough topics under the one-topic tilt, from minibatches of a sample.
+
+    The averages remember about as many counts as the topics have weights: a shorter memory
+    overfits, and a longer one is slow. Extra smoothing, which fades, keeps early zeros from
+    becoming permanent.
+    """
+    wording, totals = seed_topics(documents, levels, settings, random)
+    if settings.n_topics == 1 or not documents.nonzeros:
+        return wording, totals
+    size, n_weights = documents.n_documents, documents.n_terms * settings.n_topics
+    nonzeros = min(max(_WARM_NONZEROS, n_weights / 4), documents.nonzeros / 4)
+    rate = float(np.clip(nonzeros / n_weights, 0.15, 0.5))
+    batch_size = nonzeros * size / documents.nonzeros
+    sample_size = _WARM_STEPS * batch_size * min(1, _SHUFFLED_NONZEROS / _WARM_STEPS / nonzeros)
+    rows = random.permutation(size)[: int(sample_size) + 1]
+    batches = list(minibatches(documents, rows, batch_size, settings.n_jobs))
+
+    averages = Averages.evenly(wording, totals, size)
+    priors = np.full((1, settings.n_topics), settings.alpha)
+    extra_smoothing = _WARM_SMOOTHING * totals.term_counts.sum() / n_weights
+    for step in range(_WARM_STEPS):
+        turn = step % len(batches)
+        (fresh, _), batches[turn] = batches[turn].advance(gather, wording.mixture(priors), None)
+        averages = averages.blended(fresh, batches[turn].n_documents, rate)
+        smoothing = settings.penalties.smoothing + extra_smoothing * (1 - (step + 1) / _WARM_STEPS)
+        smoothed = replace(settings, penalties=settings.penalties._replace(smoothing=smoothing))
+        wording = averages.maximise(wording, size, smoothed, tilt=False)
+    return wording, totals

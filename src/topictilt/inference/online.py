@@ -1,0 +1,114 @@
+"""Online EM, which can go on as new documents arrive."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from topictilt.inference.documents import Documents
+from topictilt.inference.levels import Scaling, group_levels
+from topictilt.inference.minibatch import Averages, gather, minibatches
+from topictilt.inference.mstep import Wording
+from topictilt.inference.prevalence import Prevalence
+from topictilt.inference.problem import Fit, History, Settings
+from topictilt.inference.start import count_totals, seed_topics, tilt_change
+from topictilt.inference.topics import Topics
+
+_FORGETTING = 0.6
+_FEWEST_STEPS = 60  # A small corpus is gone through again until it has had this many.
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Running averages of the statistics, with one M-step after each minibatch."""
+
+    scaling: Scaling
+    wording: Wording
+    averages: Averages
+    steps: int = 0
+    seen: int = 0  # documents
+    history: History = field(default_factory=History)
+
+    def __post_init__(self) -> None:
+        wording, averages = self.wording, self.averages
+        if (
+            averages.word_counts.shape != wording.words.shape
+            or averages.tilt_counts.shape != wording.tilt.shape
+            or averages.level_counts.shape != wording.normalisers[:-1].shape
+        ):
+            raise ValueError("The running averages do not match the topics.")
+
+    @classmethod
+    def start(
+        cls,
+        documents: Documents,
+        design: np.ndarray,
+        settings: Settings,
+        random: np.random.Generator,
+    ) -> "Stream":
+        scaling = Scaling.of(design)
+        levels, index = group_levels(scaling.apply(design))
+        wording, totals = seed_topics(documents.attach(level=index), levels, settings, random)
+        return cls(scaling, wording, Averages.evenly(wording, totals, len(design)))
+
+    @property
+    def rate(self) -> float:
+        """The weight of the next minibatch."""
+        return (self.steps + 2) ** -_FORGETTING
+
+    def learn(
+        self,
+        documents: Documents,
+        design: np.ndarray,
+        settings: Settings,
+        random: np.random.Generator,
+        batch_size: int,
+        corpus_size: int,
+    ) -> "Stream":
+        """After one epoch over these documents, out of a corpus of `corpus_size`."""
+        stream, index = self._admit(self.scaling.apply(design), settings)
+        documents, before = documents.attach(level=index), stream.wording
+        priors, log_likelihood = np.full((1, settings.n_topics), settings.alpha), 0.0
+        for batch in shuffled(documents, batch_size, settings, random):
+            mixture = stream.wording.mixture(priors)
+            (fresh, likelihood), _ = batch.advance(gather, mixture, before.levels)
+            log_likelihood += likelihood + np.sum(stream.wording.tilt * fresh.tilt_counts)
+            averages = stream.averages.blended(fresh, batch.n_documents, stream.rate)
+            wording = averages.maximise(stream.wording, corpus_size, settings, tilt=True)
+            stream = replace(stream, wording=wording, averages=averages, steps=stream.steps + 1)
+        totals = documents.reduce(count_totals, before.levels)
+        log_likelihood /= max(totals.term_counts.sum(), 1e-12)
+        change = tilt_change(before, stream.wording, totals)
+        history = self.history.after(log_likelihood, change, settings)
+        return replace(stream, seen=self.seen + len(design), history=history)
+
+    def result(self, settings: Settings) -> Fit:
+        """The fit so far. Topics keep their order, so that ids hold from call to call."""
+        prevalence = Prevalence.flat(settings.alpha, settings.n_topics)
+        tokens, order = self.averages.level_counts.sum(axis=0), np.arange(settings.n_topics)
+        return Fit(Topics.of(self.wording, self.scaling, prevalence, tokens, order), self.history)
+
+    def _admit(self, features: np.ndarray, settings: Settings) -> tuple["Stream", np.ndarray]:
+        """Regroup the known levels with these rows, which may lie where no earlier row did."""
+        known, counts = self.wording.levels.values, self.averages.level_counts
+        share = counts.sum(axis=1) / max(counts.sum(), 1e-12)
+        weights = np.r_[share * self.seen + 1e-9, np.ones(len(features))]
+        levels, index = group_levels(np.vstack([known, features]), weights)
+        level_counts = np.zeros((len(levels.values), counts.shape[1]))
+        np.add.at(level_counts, index[: len(known)], counts)
+        wording = self.wording.at(levels, settings.n_jobs)
+        averages = replace(self.averages, level_counts=level_counts)
+        return replace(self, wording=wording, averages=averages), index[len(known) :]
+
+
+def shuffled(
+    documents: Documents, batch_size: int, settings: Settings, random: np.random.Generator
+) -> Iterator[Documents]:
+    """One epoch's minibatches."""
+    rows = random.permutation(documents.n_documents)
+    return minibatches(documents, rows, batch_size, settings.n_jobs)
+
+
+def count_epochs(n_documents: int, batch_size: int, settings: Settings) -> int:
+    """One epoch for a large corpus, and more for a small one."""
+    return min(-(-_FEWEST_STEPS // max(1, round(n_documents / batch_size))), settings.max_passes)

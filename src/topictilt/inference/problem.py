@@ -1,0 +1,59 @@
+"""What every way of fitting topics is given, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from topictilt.inference.documents import Documents
+from topictilt.inference.levels import Levels, Scaling, group_levels
+from topictilt.inference.topics import Topics
+from topictilt.kernels.mstep import Penalties
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_topics: int
+    alpha: float
+    penalties: Penalties
+    max_passes: int
+    tolerance: float
+    n_jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Documents' covariates, in the user's units."""
+
+    design: np.ndarray  # documents x features that tilt the words; may have no columns
+    n_specific: int = 0  # how many leading features also have a tilt for each topic
+    prevalence: np.ndarray | None = None  # documents x features that move the prior
+
+    def attach(self, documents: Documents) -> tuple[Documents, Scaling, Levels]:
+        """The documents with their "level"."""
+        scaling = Scaling.of(self.design)
+        levels, index = group_levels(scaling.apply(self.design))
+        return documents.attach(level=index), scaling, levels
+
+
+@dataclass(frozen=True)
+class History:
+    """How a fit went, pass by pass."""
+
+    log_likelihoods: tuple[float, ...] = ()  # per token
+    changes: tuple[float, ...] = ()  # the tilt's movement, relative to its size
+    converged: bool = False
+
+    def after(self, log_likelihood: float, change: float, settings: Settings) -> "History":
+        """With one more pass. The likelihood flattens long before the tilt settles: watch both."""
+        gain = log_likelihood - self.log_likelihoods[-1] if self.log_likelihoods else np.inf
+        return History(
+            (*self.log_likelihoods, float(log_likelihood)),
+            (*self.changes, float(change)),
+            bool(change < settings.tolerance and abs(gain) < settings.tolerance / 10),
+        )
+
+
+class Fit(NamedTuple):
+    topics: Topics
+    history: History

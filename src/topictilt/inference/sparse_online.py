@@ -1,0 +1,90 @@
+"""The paper's online algorithm: sparse stochastic gradients on the tilt, under frozen topics."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from topictilt.inference.documents import Documents
+from topictilt.inference.levels import Scaling, group_levels
+from topictilt.inference.minibatch import gather
+from topictilt.inference.mstep import Statistics, Wording
+from topictilt.inference.online import shuffled
+from topictilt.inference.problem import Fit, History, Settings
+from topictilt.inference.start import count_totals, tilt_change
+from topictilt.inference.topics import Topics
+
+
+@dataclass(frozen=True)
+class SparseStream:
+    """AdaGrad steps on the minibatch's terms, and on a sample of the others."""
+
+    frozen: Topics
+    scaling: Scaling
+    tilt: np.ndarray  # terms x standardised features
+    squares: np.ndarray  # like `tilt`: the sum of squared gradients
+    sparsity: float  # the share of the vocabulary that each step samples
+    learning_rate: float
+    seen: int = 0
+    history: History = field(default_factory=History)
+
+    def __post_init__(self) -> None:
+        if self.tilt.shape != (self.frozen.words.shape[1], len(self.scaling.mean)):
+            raise ValueError("The tilt does not match the topics.")
+
+    @classmethod
+    def start(
+        cls, frozen: Topics, design: np.ndarray, sparsity: float, learning_rate: float
+    ) -> "SparseStream":
+        zeros = np.zeros((frozen.words.shape[1], design.shape[1]), np.float32)
+        return cls(frozen, Scaling.of(design), zeros, zeros, sparsity, learning_rate)
+
+    def learn(
+        self,
+        documents: Documents,
+        design: np.ndarray,
+        settings: Settings,
+        random: np.random.Generator,
+        batch_size: int,
+        corpus_size: int,
+    ) -> "SparseStream":
+        """After one epoch over these documents, out of a corpus of `corpus_size`."""
+        levels, index = group_levels(self.scaling.apply(design))
+        documents = documents.attach(level=index)
+        before = wording = Wording.of(
+            self.frozen.words.T, levels, self.tilt, n_jobs=settings.n_jobs
+        )
+        squares, log_likelihood = self.squares.copy(), 0.0
+        for batch in shuffled(documents, batch_size, settings, random):
+            mixture = wording.mixture(self.frozen.prior[None])
+            (fresh, likelihood), _ = batch.advance(gather, mixture, levels)
+            log_likelihood += likelihood + np.sum(wording.tilt * fresh.tilt_counts)
+            is_present = fresh.word_counts.any(axis=1)
+            terms = np.flatnonzero(is_present | (random.random(len(squares)) < self.sparsity))
+            gradient = tilt_gradient(wording, fresh, terms) * (corpus_size / batch.n_documents)
+            gradient -= settings.penalties.tilt_l1 * np.sign(wording.tilt[terms])
+            gradient /= np.where(is_present[terms], 1, self.sparsity)[:, None]
+            squares[terms] += gradient**2
+            tilt = wording.tilt.copy()
+            tilt[terms] += self.learning_rate * gradient / (np.sqrt(squares[terms]) + 1e-12)
+            wording = replace(wording, tilt=tilt).normalised(settings.n_jobs)
+        totals = documents.reduce(count_totals, levels)
+        log_likelihood /= max(totals.term_counts.sum(), 1e-12)
+        history = self.history.after(log_likelihood, tilt_change(before, wording, totals), settings)
+        seen = self.seen + len(design)
+        return replace(self, tilt=wording.tilt, squares=squares, seen=seen, history=history)
+
+    def result(self, settings: Settings) -> Fit:
+        tilt = (self.tilt / self.scaling.scale).T
+        # The frozen topics hold where the standardised features are zero.
+        at_origin = replace(self.scaling, mean=self.scaling.offset)
+        topics = replace(self.frozen, scaling=at_origin, tilt=tilt)
+        centred = replace(topics, scaling=self.scaling, words=topics.at(self.scaling.mean))
+        return Fit(centred, self.history)
+
+
+def tilt_gradient(wording: Wording, statistics: Statistics, terms: np.ndarray) -> np.ndarray:
+    """The log likelihood's gradient in these terms' tilt: observed minus expected sums of x."""
+    features = wording.levels.values
+    exposure = statistics.level_counts * wording.multipliers[:-1]
+    expected = (wording.words[terms] @ exposure.T) * np.exp(wording.tilt[terms] @ features.T)
+    return statistics.tilt_counts[terms] - expected @ features

@@ -1,0 +1,79 @@
+"""Where a fit starts: the tilt of a one-topic model, and nearly equal topics under it.
+
+Topics fitted before the tilt absorb the covariate, and become "good" and "bad" topics.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from topictilt.inference.documents import Block, Documents
+from topictilt.inference.estep import document_lengths, table_rows
+from topictilt.inference.levels import Levels
+from topictilt.inference.mstep import Statistics, Wording
+from topictilt.inference.problem import Settings
+from topictilt.kernels.lanes import pad
+from topictilt.kernels.mstep import Penalties
+
+
+class Totals(NamedTuple):
+    """The statistics that do not depend on the topics."""
+
+    term_counts: np.ndarray  # terms
+    tilt_counts: np.ndarray  # terms x features
+    level_counts: np.ndarray  # levels
+
+
+def count_totals(block: Block, levels: Levels) -> Totals:
+    index = table_rows(block, "level", levels.values)
+    features = np.column_stack([np.ones(block.size, np.float32), levels.with_origin[index]])
+    # Indicators of many levels are mostly zero, and multiply faster as a sparse matrix.
+    if np.count_nonzero(levels.values) < levels.values.size / 8:
+        sums = (sparse.csr_array(features.T) @ block.counts).toarray().T
+    else:
+        sums = np.column_stack([block.counts.T @ feature for feature in features.T])
+    lengths = np.bincount(index, document_lengths(block.counts), len(levels.values))
+    return Totals(sums[:, 0].astype(float), np.array(sums[:, 1:], float, order="C"), lengths)
+
+
+def fit_one_topic(
+    totals: Totals,
+    levels: Levels,
+    penalties: Penalties,
+    max_steps: int = 8,
+    tolerance: float = 0.02,
+    n_jobs: int | None = None,
+) -> tuple[Wording, list[float]]:
+    """Multinomial regression of the words on the features, and the tilt's change at each step."""
+    wording = Wording.of(totals.term_counts[:, None] + penalties.smoothing, levels, n_jobs=n_jobs)
+    statistics = Statistics(
+        pad(totals.level_counts[:, None]),
+        pad(totals.term_counts[:, None]),
+        wording.deviations,
+        totals.tilt_counts.astype(np.float32),
+    )
+    changes: list[float] = []
+    while wording.tilt.size and len(changes) < max_steps and min(changes, default=1) > tolerance:
+        before, wording = wording, wording.maximised(statistics, penalties, n_jobs=n_jobs)
+        changes.append(tilt_change(before, wording, totals))
+    return wording, changes
+
+
+def tilt_change(before: Wording, after: Wording, totals: Totals) -> float:
+    """The tilt's movement relative to its size, with terms weighted by their counts."""
+    moved = np.einsum("w,wp->", totals.term_counts, np.square(after.tilt - before.tilt))
+    size = np.einsum("w,wp->", totals.term_counts, np.square(after.tilt))
+    # The floor lets a tilt near zero, as when the covariate has no effect, count as settled.
+    return float(np.sqrt(moved / (size + 1e-3 * totals.term_counts.sum() + 1e-12)))
+
+
+def seed_topics(
+    documents: Documents, levels: Levels, settings: Settings, random: np.random.Generator
+) -> tuple[Wording, Totals]:
+    """The corpus's word frequencies with some noise. Seeding from documents fits worse."""
+    totals = documents.reduce(count_totals, levels)
+    background, _ = fit_one_topic(totals, levels, settings.penalties, n_jobs=settings.n_jobs)
+    noise = random.random((documents.n_terms, settings.n_topics), np.float32) + 0.5
+    words = background.words[:, :1] / background.words[:, 0].sum() * noise
+    return Wording.of(words, levels, background.tilt, n_jobs=settings.n_jobs), totals

@@ -1,0 +1,134 @@
+"""Fitted topics in the user's units: what every model offers, and inference under them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from topictilt.inference.documents import Block, Documents
+from topictilt.inference.estep import THOROUGH, Effort, Mixture, expect, table_rows
+from topictilt.inference.levels import Scaling, group_levels
+from topictilt.inference.mstep import Wording
+from topictilt.inference.prevalence import Prevalence
+from topictilt.kernels.lanes import pad
+
+
+@dataclass(frozen=True)
+class Topics:
+    """p(w | k, x) is proportional to words_kw exp((x - center) . (tilt_w + specific_tilt_kw))."""
+
+    words: np.ndarray  # K x terms, at the average covariates; rows sum to 1
+    shares: np.ndarray  # K: each topic's share of the training tokens
+    prevalence: Prevalence
+    scaling: Scaling
+    tilt: np.ndarray  # features x terms
+    specific_terms: np.ndarray  # the terms used enough to have a tilt for each topic
+    specific_tilt: np.ndarray  # leading features x K x specific terms
+
+    def __post_init__(self) -> None:
+        n_topics, n_terms = self.words.shape
+        if not (
+            self.shares.shape == self.prevalence.intercepts.shape == (n_topics,)
+            and self.tilt.shape == (len(self.center), n_terms)
+            and self.specific_tilt.shape[1:] == (n_topics, len(self.specific_terms))
+            and len(self.specific_tilt) <= len(self.tilt)
+            and np.all((self.specific_terms >= 0) & (self.specific_terms < n_terms))
+        ):
+            raise ValueError("The topics' arrays do not fit together.")
+
+    @classmethod
+    def untilted(cls, words: np.ndarray, shares: np.ndarray, prevalence: Prevalence) -> "Topics":
+        n_topics, n_terms = words.shape
+        no_tilt, no_deviations = np.zeros((0, n_terms)), np.zeros((0, n_topics, 0))
+        scaling = Scaling.of(np.zeros((1, 0)))
+        return cls(words, shares, prevalence, scaling, no_tilt, np.zeros(0, int), no_deviations)
+
+    @classmethod
+    def of(
+        cls,
+        wording: Wording,
+        scaling: Scaling,
+        prevalence: Prevalence,
+        tokens: np.ndarray,
+        order: np.ndarray | None = None,
+    ) -> "Topics":
+        """Restate a fit in the user's units. Topics are in `order`, or else largest first."""
+        tokens = tokens[: wording.n_topics]
+        order = np.argsort(-tokens, kind="stable") if order is None else order
+        terms = np.flatnonzero(wording.slots >= 0)
+        tilt = (wording.tilt / scaling.scale).T
+        deviations = wording.deviations[wording.slots[terms]][..., order].transpose(1, 2, 0)
+        deviations = deviations / scaling.scale[: len(deviations), None, None].astype(np.float32)
+        shift = scaling.mean - scaling.offset
+        words = _tilted(wording.words.T[order], tilt, terms, deviations, shift)
+        shares = (tokens[order] + 1e-12) / (tokens + 1e-12).sum()
+        return cls(words, shares, prevalence.reordered(order), scaling, tilt, terms, deviations)
+
+    @property
+    def center(self) -> np.ndarray:
+        return self.scaling.mean
+
+    @property
+    def prior(self) -> np.ndarray:
+        """alpha at the average covariates."""
+        return np.exp(self.prevalence.intercepts)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """The E-step's input when no covariate is known."""
+        return Mixture(pad(self.words.T), pad(self.prior[None]), pad(np.ones((1, len(self.words)))))
+
+    def at(self, x: np.ndarray) -> np.ndarray:
+        """The topics for one row of features: K x terms."""
+        shift = np.asarray(x, float) - self.center
+        return _tilted(self.words, self.tilt, self.specific_terms, self.specific_tilt, shift)
+
+    def given(
+        self,
+        documents: Documents,
+        design: np.ndarray | None = None,
+        prevalence: np.ndarray | None = None,
+    ) -> tuple[Documents, Mixture]:
+        """The documents and mixture for an E-step that knows these covariates."""
+        documents, prior_features = self.prevalence.attach(documents, prevalence)
+        priors = self.prevalence.priors(prior_features)
+        if design is None or not len(self.tilt):
+            return documents, Mixture(self.mixture.words, pad(priors), self.mixture.multipliers)
+        levels, index = group_levels(self.scaling.apply(design))
+        scale = self.scaling.scale
+        deviations = self.specific_tilt.transpose(2, 0, 1) * scale[: len(self.specific_tilt), None]
+        words = self.at(self.scaling.offset).T
+        wording = Wording.of(words, levels, self.tilt.T * scale, self.specific_terms, deviations)
+        return documents.attach(level=index), wording.mixture(priors)
+
+    def infer_shares(
+        self,
+        documents: Documents,
+        design: np.ndarray | None = None,
+        prevalence: np.ndarray | None = None,
+        effort: Effort = THOROUGH,
+    ) -> np.ndarray:
+        """Each document's topic shares, documents x K. An empty document gets the prior's."""
+        mixture = self.mixture
+        if design is not None or prevalence is not None:
+            documents, mixture = self.given(documents, design, prevalence)
+        return documents.collect(_shares, mixture, effort, len(self.words))
+
+
+def _shares(block: Block, mixture: Mixture, effort: Effort, n_topics: int) -> np.ndarray:
+    priors = mixture.priors[table_rows(block, "prior_level", mixture.priors)]
+    weights = (expect(block, mixture, effort).topic_counts + priors)[:, :n_topics].astype(float)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _tilted(
+    words: np.ndarray, tilt: np.ndarray, terms: np.ndarray, deviations: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    words = np.array(words, np.float64, order="C")
+    if x.any():
+        words *= np.exp(np.clip(x @ tilt, -60, 60))
+        words[:, terms] *= np.exp(
+            np.clip(np.tensordot(x[: len(deviations)], deviations, 1), -60, 60)
+        )
+    words /= words.sum(axis=1, keepdims=True)
+    return words

@@ -1,0 +1,87 @@
+"""The choice between batch and online inference, which LDA and the IRTM share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from topictilt.errors import TopicTiltError
+from topictilt.inference.batch import fit_batch
+from topictilt.inference.documents import Documents
+from topictilt.inference.online import Stream, count_epochs
+from topictilt.inference.problem import Covariates, Settings
+from topictilt.inference.sparse_online import SparseStream
+from topictilt.inference.topics import Topics
+from topictilt.kernels.mstep import Penalties
+from topictilt.models.base import COUNT, TopicModel
+from topictilt.threads import serial_blas
+
+
+class EMTopicModel(TopicModel):
+    """A topic model fitted by `method`. `stream_` holds what `partial_fit` needs to go on."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TopicModel._parameter_constraints,
+        "method": [StrOptions({"batch", "online"})],
+        "batch_size": COUNT,
+        "total_samples": [*COUNT, None],
+    }
+    n_components: int
+    alpha: float
+    eta: float
+    method: str
+    max_iter: int
+    tol: float
+    batch_size: int
+    total_samples: int | None
+    stream_: Stream | SparseStream | None
+
+    def _penalties(self) -> Penalties:
+        return Penalties(self.eta)
+
+    def _settings(self) -> Settings:
+        return Settings(
+            self.n_components, self.alpha, self._penalties(), self.max_iter, self.tol, self.n_jobs
+        )
+
+    def _starting_topics(self, documents: Documents) -> Topics | None:
+        return None
+
+    def _start_stream(self, documents: Documents, design: np.ndarray) -> Stream | SparseStream:
+        return Stream.start(documents, design, self._settings(), self._random())
+
+    def _fit_topics(self, documents: Documents, covariates: Covariates) -> None:
+        self.stream_ = None
+        if self.method == "batch":
+            with serial_blas():
+                start = self._starting_topics(documents)
+                fit = fit_batch(documents, covariates, self._settings(), self._random(), start)
+            self.topics_, self.history_ = fit
+            return
+        size = documents.n_documents
+        self._learn(documents, covariates, count_epochs(size, self.batch_size, self._settings()))
+
+    def _next_documents(self, X: Any) -> Documents:
+        """The input of `partial_fit`, which goes on from an online fit or else starts one."""
+        if not hasattr(self, "topics_"):
+            return self._training_documents(X)
+        documents = self._new_documents(X)
+        if self.stream_ is None:
+            raise TopicTiltError(
+                "partial_fit cannot go on from a batch fit. Fit with method='online' first."
+            )
+        return documents
+
+    def _learn(self, documents: Documents, covariates: Covariates, epochs: int = 1) -> None:
+        """Go on from `stream_`, or start it."""
+        if covariates.n_specific or covariates.prevalence is not None:
+            raise TopicTiltError("Topic-specific tilt and prevalence need method='batch'.")
+        settings, design = self._settings(), covariates.design
+        with serial_blas():
+            stream = getattr(self, "stream_", None) or self._start_stream(documents, design)
+            size = self.total_samples or stream.seen + documents.n_documents
+            random = np.random.default_rng([self._random().integers(2**31), stream.seen])
+            for _ in range(epochs):
+                stream = stream.learn(documents, design, settings, random, self.batch_size, size)
+        self.stream_ = stream
+        self.topics_, self.history_ = stream.result(settings)
