@@ -1,0 +1,71 @@
+"""A fitted model beside the rows it was fitted on: what every table is made from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from topictilt.corpus.columns import Column
+from topictilt.corpus.design import Design
+from topictilt.corpus.preprocess import Preprocessor
+from topictilt.inference.documents import Documents
+from topictilt.inference.topics import Topics
+
+
+@dataclass(frozen=True)
+class Study:
+    """D documents, W terms, K topics and P features. Only the rows used in the fit are here."""
+
+    documents: Documents  # D x W, with no empty row
+    terms: np.ndarray  # W strings
+    topics: Topics
+    columns: dict[str, Column]
+    values: dict[str, np.ndarray]  # D floats for each column
+    design: Design  # by, interactions and controls
+    prevalence_design: Design | None = None  # those and the prevalence columns, without splines
+    fitted_prevalence: np.ndarray | None = None  # what the model's prior was given
+    groups: np.ndarray | None = None  # D indices of `group_names`
+    group_names: tuple[str, ...] | np.ndarray = field(default_factory=tuple)
+    group_column: str | None = None
+    weights: np.ndarray | None = None  # D survey weights
+    duplicates: np.ndarray | None = None  # D fingerprints, equal for identical texts
+    rows: np.ndarray | None = None  # D positions in the input
+    texts: pl.Series | None = None
+    preprocessor: Preprocessor | None = None
+
+    def __post_init__(self) -> None:
+        optional = self.fitted_prevalence, self.groups, self.weights, self.duplicates, self.rows
+        given = [array for array in (*optional, self.texts) if array is not None]
+        if any(len(array) != self.n_documents for array in (*given, *self.values.values())):
+            raise ValueError("A study needs one value of each kind for each document.")
+        if not len(self.terms) == self.documents.n_terms == self.topics.words.shape[1]:
+            raise ValueError("A study's terms, documents and topics do not fit together.")
+
+    @property
+    def n_documents(self) -> int:
+        return self.documents.n_documents
+
+    @property
+    def n_topics(self) -> int:
+        return len(self.topics.words)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Each document's row in the input."""
+        return np.arange(self.n_documents) if self.rows is None else self.rows
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """D x P features, in the user's units."""
+        return self.design.matrix(self.values)
+
+    @property
+    def is_tilted(self) -> bool:
+        """Whether the model's tilt lines up with the design's features."""
+        return len(self.topics.tilt) == len(self.design.features)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """D x K topic shares, inferred from the words alone."""
+        return self.topics.infer_shares(self.documents)
