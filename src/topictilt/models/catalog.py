@@ -1,0 +1,179 @@
+"""The models by name, so that nothing above this layer asks for a model's class.
+
+Modules are imported on first use: scikit-learn is slow to load.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from inspect import signature
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from topictilt.errors import TopicTiltError
+
+if TYPE_CHECKING:
+    from topictilt.inference.documents import Documents
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model's name in print, and its estimators for numbers and for classes."""
+
+    title: str
+    for_numbers: str | None
+    for_classes: str
+
+    def estimator(self, categorical: bool) -> str | None:
+        return self.for_classes if categorical else self.for_numbers
+
+
+MODELS = {
+    "irtm": Model("IRTM", "IRTM", "IRTMClassifier"),
+    "mnir": Model("MNIR", "MNIR", "MNIRClassifier"),
+    "slda": Model("sLDA", "SLDA", "SLDAClassifier"),
+    "dmr": Model("DMR", "DMR", "DMRClassifier"),
+    "sage": Model("SAGE", None, "SAGE"),
+    "disclda": Model("DiscLDA", None, "DiscLDA"),
+}
+# Each estimator's module.
+ESTIMATORS = {
+    "LDA": "topictilt.models.lda",
+    "IRTM": "topictilt.models.irtm",
+    "IRTMClassifier": "topictilt.models.irtm_classifier",
+}
+# The dataclasses that fitted estimators hold.
+_PARTS = {
+    "Topics": "topictilt.inference.topics",
+    "Scaling": "topictilt.inference.levels",
+    "Levels": "topictilt.inference.levels",
+    "Prevalence": "topictilt.inference.prevalence",
+    "History": "topictilt.inference.problem",
+    "Wording": "topictilt.inference.mstep",
+    "Averages": "topictilt.inference.minibatch",
+    "Stream": "topictilt.inference.online",
+    "SparseStream": "topictilt.inference.sparse_online",
+}
+_FURTHER_INPUTS = {
+    "covariates": "further --by columns",
+    "controls": "--control columns",
+    "prevalence": "--prevalence columns",
+}
+
+
+def estimator_class(name: str) -> Any:
+    """The class of this name in `ESTIMATORS`."""
+    return getattr(import_module(ESTIMATORS[name]), name)
+
+
+def stored_classes() -> Iterator[type]:
+    """Every class that a saved model may hold."""
+    for name, module in (ESTIMATORS | _PARTS).items():
+        yield getattr(import_module(module), name)
+
+
+def suitable_models(categorical: bool) -> list[str]:
+    """The names of the models that can use this kind of column."""
+    return [name for name, model in MODELS.items() if model.estimator(categorical)]
+
+
+def build_model(
+    name: str,
+    categorical: bool,
+    n_topics: int,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Any:
+    """An unfitted estimator. `options` sets any parameter of its constructor."""
+    if name not in MODELS:
+        raise TopicTiltError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
+    title, class_name = MODELS[name].title, MODELS[name].estimator(categorical)
+    if class_name is None:
+        raise TopicTiltError(
+            f"{title} needs a column of categories, and this one holds numbers or dates. Use one "
+            f'of {", ".join(suitable_models(False))}, or read it with --kind "COLUMN=category".'
+        )
+    model, options = estimator_class(class_name)(), dict(options or {})
+    known = model.get_params()
+    if unknown := sorted(options.keys() - known.keys()):
+        raise TopicTiltError(
+            f"{title} has no option {', '.join(unknown)}. Its options are {', '.join(known)}."
+        )
+    defaults = {
+        "random_state": seed,
+        "n_jobs": n_jobs,
+        "n_components": n_topics,
+        "topic_tilt": options.get("method") != "online",
+    }
+    model.set_params(**{key: defaults[key] for key in defaults.keys() & known.keys()} | options)
+    try:
+        model._validate_params()
+    except ValueError as error:
+        raise TopicTiltError(str(error)) from None
+    return model
+
+
+def fit_model(
+    model: Any,
+    documents: "Documents",
+    y: np.ndarray,
+    covariates: np.ndarray | None = None,
+    controls: np.ndarray | None = None,
+    prevalence: np.ndarray | None = None,
+) -> list[str]:
+    """Fit to numbers or class codes, and to whichever further matrices the model can use.
+
+    Returns a note for each matrix that it ignored.
+    """
+    given = {"covariates": covariates, "controls": controls, "prevalence": prevalence}
+    given = {name: values for name, values in given.items() if values is not None and values.size}
+    usable = signature(model.fit).parameters
+    model.fit(documents, y, **{name: given[name] for name in given if name in usable})
+    return [
+        f"{type(model).__name__} cannot use {_FURTHER_INPUTS[name]}, so its topics ignore them."
+        for name in given
+        if name not in usable
+    ]
+
+
+def model_tables(
+    model: Any, terms: Sequence[str], covariate: str, levels: Sequence[str] | None
+) -> dict[str, pl.DataFrame]:
+    """The tables that only some models have. `levels` names the class codes, if y has classes."""
+    if hasattr(model, "classes_") and levels:
+        names: list[str | None] = [levels[int(code)] for code in model.classes_]
+    else:
+        names = [None]
+    tables = {}
+    if hasattr(model, "topic_classes_"):
+        owners = [names[index] if index >= 0 else None for index in model.topic_classes_]
+        tables["model_topics"] = _model_topics(
+            topic=range(1, len(owners) + 1),
+            role=["shared" if owner is None else "class" for owner in owners],
+            level=owners,
+            coefficient=None,
+        )
+    if hasattr(model, "topic_coefficients_"):
+        rows = zip(names, np.atleast_2d(model.topic_coefficients_), strict=True)
+        tables["model_topics"] = pl.concat(
+            _model_topics(topic=range(1, len(row) + 1), role=None, level=level, coefficient=row)
+            for level, row in rows
+        )
+    if hasattr(model, "loadings_"):
+        # Two classes have one feature, which is that of the second.
+        features = zip(names[int(len(names) == 2) :], np.atleast_2d(model.loadings_), strict=False)
+        schema = {"term": str, "covariate": str, "level": str, "loading": float}
+        tables["loadings"] = pl.concat(
+            pl.DataFrame(dict(zip(schema, (terms, covariate, level, row), strict=True)), schema)
+            .filter(pl.col("loading") != 0)
+            .sort("loading", descending=True, maintain_order=True)
+            for level, row in features
+        )
+    return tables
+
+
+def _model_topics(**columns: Any) -> pl.DataFrame:
+    return pl.DataFrame(columns, {"topic": int, "role": str, "level": str, "coefficient": float})
