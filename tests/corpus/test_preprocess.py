@@ -2,7 +2,6 @@
 
 import multiprocessing
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,8 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
+from topictilt import store
 from topictilt.corpus import segmentation, tokens
+from topictilt.corpus.grams import Grams
+from topictilt.corpus.lexicon import Lexicon
 from topictilt.corpus.preprocess import TextSettings, fit_count_preprocessor, fit_preprocessor
+from topictilt.corpus.subwords import Speller
 from topictilt.errors import TopicTiltError
 
 FILLER = [
@@ -47,6 +50,11 @@ def features_in(preprocessor, text):
 
 def all_features(preprocessor):
     return preprocessor.feature_names(np.arange(preprocessor.n_features))
+
+
+def reload(preprocessor, folder):
+    store.save(preprocessor, folder / "model.tilt")
+    return store.load(folder / "model.tilt", [type(preprocessor), Grams, Lexicon, Speller])
 
 
 def assert_same(left, right):
@@ -151,7 +159,20 @@ def test_results_depend_on_neither_threads_nor_chunks(fitted, monkeypatch):
 def test_a_forked_worker_gives_the_same_counts(fitted):
     texts, preprocessor, counts = fitted
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_same(counts, pool.apply_async(preprocessor.transform, [texts]).get(timeout=60))
+        assert_same(
+            counts, pool.apply_async(preprocessor.transform, [pl.Series(texts)]).get(timeout=60)
+        )
+
+
+def test_a_saved_preprocessor_gives_the_same_counts(fitted, tmp_path):
+    texts, preprocessor, counts = fitted
+    assert_same(counts, reload(preprocessor, tmp_path).transform(texts))
+
+
+def test_features_can_be_single_words_alone():
+    preprocessor, _ = fit(chatter(50, "disappointing"), rich_features=False)
+    assert preprocessor.word_features.all()
+    assert "disappointing" in features_in(preprocessor, "the disappointing")
 
 
 def test_repeated_texts_and_boilerplate_make_no_terms():
@@ -169,7 +190,8 @@ def test_a_few_distinct_answers_are_still_usable():
 
 @pytest.mark.parametrize("weighting", ["counts", "log", "presence"])
 def test_a_giant_text_does_not_dominate(weighting):
-    giant = " ".join(np.random.default_rng(0).choice([*FILLER, "spam", "eggs"], 400_000))
+    its_words = FILLER + [f"spam{number}" for number in range(5000)]
+    giant = " ".join(np.random.default_rng(0).choice(its_words, 400_000))
     assert len(giant) > 2_000_000
     preprocessor, counts = fit([giant, *chatter(100)], weighting=weighting)
     totals = counts.terms.sum(axis=1)
@@ -212,6 +234,16 @@ def test_rare_words_are_no_signatures(shares):
     texts = [" ".join(f"w{rank}" for rank in rng.zipf(1.3, 20)) for _ in range(2000)]
     preprocessor, _ = fit(texts, rng.choice(len(shares), 2000, p=shares))
     assert preprocessor.signature_terms.is_empty()
+
+
+def test_a_name_is_a_signature_sooner_than_a_common_word():
+    texts, groups = chatter(3000), np.arange(3000) % 60
+    for row in np.flatnonzero(groups < 6):
+        texts[row] += ". Chicago, pizza"
+    preprocessor, _ = fit(
+        [text.capitalize() if row % 60 >= 6 else text for row, text in enumerate(texts)], groups
+    )
+    assert preprocessor.signature_terms["term"].to_list() == ["chicago"]
 
 
 def test_boilerplate_does_not_make_a_common_word_a_signature():
@@ -280,13 +312,15 @@ def split_on_bars(text):
     return text.split("|")
 
 
-def test_a_custom_tokenizer_must_be_given_again_after_loading():
+def test_a_custom_tokenizer_must_be_given_again_after_loading(tmp_path):
     texts = ["red wine|cheese", "red wine|bread"]
-    preprocessor, counts = fit(texts, tokenizer=split_on_bars, stop_words=["Bread"])
+    preprocessor, counts = fit(
+        texts, tokenizer=split_on_bars, stop_words=["Bread"], min_documents=1
+    )
     assert set(preprocessor.terms) == {"red wine", "cheese"}
     assert_same(counts, pickle.loads(pickle.dumps(preprocessor)).transform(texts))
 
-    loaded = replace(preprocessor)
+    loaded = reload(preprocessor, tmp_path)
     with pytest.raises(TopicTiltError, match="custom tokenizer"):
         loaded.transform(texts)
     assert_same(counts, loaded.with_tokenizer(split_on_bars).transform(texts))
@@ -389,6 +423,9 @@ class TestCountMatrix:
         )
         with pytest.raises(TopicTiltError):
             preprocessor.transform_counts(shuffled)
+
+    def test_it_survives_saving(self, fitted, tmp_path):
+        assert_same(fitted[1], reload(fitted[0], tmp_path).transform_counts(self.matrix))
 
     def test_raw_text_is_matched_to_the_vocabulary(self, fitted):
         assert terms_in(fitted[0], "The Death Tax, Smith says") == {"death tax"}

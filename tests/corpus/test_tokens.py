@@ -43,6 +43,8 @@ def words(text, language="en"):
         ("one<br />two &amp; <a href='x y'>three</a>", "one two three"),
         ("&lt;b&gt;bold&lt;/b&gt; it&amp;#39;ll", "bold it'll"),
         ("a<!-- hidden --><style>p {color: red}</style>b", "a b"),
+        ("a <script> tag, <!-- left open", "a tag left open"),
+        ("cost-of-living", "cost of living"),
         ("if a<b and c>d", "if a b and c d"),
         ("see https://x.org/a?b=1&c=2, www.y.com or jo.doe@z.co.uk now", "see or now"),
         ("awww.so cute", "awww so cute"),

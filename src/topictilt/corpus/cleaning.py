@@ -5,9 +5,11 @@ import re
 import unicodedata
 
 _BLOCKS = "br|p|div|li|ul|ol|tr|td|th|table|h[1-6]|hr|blockquote|title"
-# Bounded repeats and skipping to the end keep every pattern linear on malformed text.
-_HIDDEN = re.compile(r"<(?:!--.*?(?:-->|\Z)|(script|style)\b[^<>]*>.*?(?:</\1>|\Z))", re.I | re.S)
-_BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS})\b[^<>]{{0,2000}}>", re.I)
+# No pattern reads past the next opening of its own kind, so malformed text takes linear time.
+_HIDDEN = re.compile(
+    r"<(?:!--(?:(?!<!--).)*?-->|(script|style)\b(?:(?!<\1).)*?</\1>)", re.IGNORECASE | re.DOTALL
+)
+_BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS})\b[^<>]*>", re.I)
 # Words after a tag's name need an equals sign, so "a<b and c>d" is left alone.
 _TAG = re.compile(r"<(?:/?[a-z][\w:-]*\s*/?|[a-z][\w:-]*\s[^<>=]*=[^<>]*|[!?][a-z][^<>]*)>", re.I)
 _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][\da-fA-F]{1,6}|[a-zA-Z][a-zA-Z\d]{1,30});")

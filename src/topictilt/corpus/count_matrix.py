@@ -102,7 +102,9 @@ def fit_count_preprocessor(
 
     features = np.flatnonzero(documents)
     terms = choose_terms(
-        documents * ~_are_stop_words(grams, lexicon), settings.min_documents or 1, settings
+        documents * ~_are_stop_words(grams, lexicon),
+        settings.min_documents or 1,
+        settings.max_terms,
     )
     draft = CountPreprocessor(
         terms=np.array([entries[column] for column in terms]),

@@ -13,7 +13,7 @@ Weighting: TypeAlias = Literal["counts", "log", "presence"]
 _LONG_QUANTILE = 0.9
 _MOST_LONG_DOCUMENTS = 10
 _LEAST_LIMIT = 50
-_MOST_GROWTH = 16
+_GROWTH = 16
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,16 @@ def stack_counts(
     parts: Iterable[Counts], n_documents: int, n_terms: int, n_features: int
 ) -> Counts:
     terms, features = RowStack(n_documents, n_terms), RowStack(n_documents, n_features)
-    n_tokens, n_known = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    fingerprints = [np.empty(0, np.uint64)]
+    n_tokens: list[np.ndarray] = [np.empty(0, np.int64)]
+    n_known: list[np.ndarray] = [np.empty(0, np.int64)]
+    fingerprints: list[np.ndarray] = [np.empty(0, np.uint64)]
     for part in parts:
         terms.append(part.terms)
         features.append(part.features)
         n_tokens.append(part.n_tokens)
         n_known.append(part.n_known)
         fingerprints.append(part.fingerprints)
-    vectors = map(np.concatenate, (n_tokens, n_known, fingerprints))
+    vectors = [np.concatenate(pieces) for pieces in (n_tokens, n_known, fingerprints)]
     return Counts(terms.matrix(), features.matrix(), *vectors)
 
 
@@ -61,7 +62,10 @@ class RowStack:
         end = start + rows.nnz
         if end > len(self._data):
             # Room that is never written to takes no memory, so the guess can be generous.
-            room = int(end * min(_MOST_GROWTH, 1.5 * self._shape[0] / self._n_rows))
+            room = int(1.5 * end * self._shape[0] / self._n_rows)
+            # A guess from few rows may be wild, so it is approached in steps.
+            while room > 2 * _GROWTH * end:
+                room //= _GROWTH
             self._data = _grow(self._data[:start], room)
             self._indices = _grow(self._indices[:start], room)
         self._data[start:end], self._indices[start:end] = rows.data, rows.indices

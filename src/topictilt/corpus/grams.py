@@ -70,7 +70,7 @@ class Grams:
         n_nodes = int(np.count_nonzero(self.sequences[:, 1:]))
         table = np.zeros((2 << (n_nodes * 3 // 4).bit_length(), 3), np.int32)
         trie = np.zeros(self.n_words, np.int32), np.zeros(self.n_words, np.bool_), table
-        build_trie(np.require(self.sequences, requirements="CW"), *trie)
+        build_trie(np.require(self.sequences, requirements=["C", "W"]), *trie)
         return trie
 
     @property

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from topictilt.corpus.stop_words import listed_languages, stop_words
+from topictilt.corpus.stop_words import common_words, listed_languages
 from topictilt.corpus.tokens import is_emoji
 from topictilt.errors import TopicTiltError
 
@@ -53,7 +53,7 @@ def _detect_language(counts: Mapping[str, int]) -> str | None:
 
     def fit(language: str) -> float:
         # Some lists hold every letter and digit, which would fit any text.
-        found = [w for w in stop_words(language) if w in counts and (len(w) > 1 or not w.isascii())]
+        found = [w for w in counts.keys() & common_words(language) if len(w) > 1 or not w.isascii()]
         return sum(counts[word] for word in found) / total if len(found) >= _LEAST_DISTINCT else 0
 
     if fit("en") >= _SURELY_ENGLISH:

@@ -10,6 +10,7 @@ from topictilt import progress
 from topictilt.corpus.count_matrix import CountPreprocessor, fit_count_preprocessor
 from topictilt.corpus.counts import Counts, choose_weight_limit, limit_weights, stack_counts
 from topictilt.corpus.entries import user_stop_words
+from topictilt.corpus.grams import Grams
 from topictilt.corpus.language import choose_language
 from topictilt.corpus.lexicon import build_lexicon, count_pieces, keep_used
 from topictilt.corpus.preprocessor import Preprocessor
@@ -115,15 +116,17 @@ def _choose(
         signatures = corpus.block_signatures(phrases, groups)
         notes += describe_signatures(signatures)
     terms = corpus.terms(phrases, least, settings)
-    word_grams, known_share = corpus.word_features(terms)
-    speller = Speller.of(corpus.lexicon, by_character=is_unsegmented)
-    part_grams = corpus.part_features(speller)
+    word_grams, known_share = corpus.word_features(terms, settings.rich_features)
+    parts: tuple[str, ...] = ("",)
+    part_grams = Grams.join([], len(parts))
+    if settings.rich_features:
+        speller = Speller.of(corpus.lexicon, by_character=is_unsegmented)
+        parts, (part_grams,) = keep_used(speller.parts, corpus.part_features(speller))
 
     names = corpus.names(terms)
     words, (blocked, terms, word_grams) = keep_used(
         corpus.lexicon.words, corpus.blocked, terms, word_grams
     )
-    parts, (part_grams,) = keep_used(speller.parts, part_grams)
     return Preprocessor(
         terms=np.array(names),
         speller=Speller(replace(corpus.lexicon, words=words), parts, is_unsegmented),

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -55,9 +54,6 @@ class Preprocessor:
     needs_tokenizer: bool = False
     needs_segmenter: bool = False
 
-    # No field, because a model file holds no code.
-    tokenizer: ClassVar[Tokenizer | None] = None
-
     def __post_init__(self) -> None:
         sizes = {grams.n_words for grams in (self.blocked, self.term_grams, self.word_grams)}
         if (
@@ -67,6 +63,11 @@ class Preprocessor:
             or self.n_features > MAX_COLUMNS
         ):
             raise TopicTiltError("The vocabulary is damaged. Fit the model again.")
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """Kept out of the fields, because a model file holds no code."""
+        return vars(self).get("_tokenizer")
 
     @property
     def language(self) -> str:
@@ -99,7 +100,7 @@ class Preprocessor:
     def with_tokenizer(self, tokenizer: Tokenizer | None) -> "Preprocessor":
         """A copy that cuts texts with `tokenizer`, which a loaded model has to be given again."""
         copy = replace(self)
-        object.__setattr__(copy, "tokenizer", tokenizer)
+        object.__setattr__(copy, "_tokenizer", tokenizer)
         return copy
 
     def transform(self, texts: Texts, n_jobs: int | None = None) -> Counts:
@@ -119,9 +120,11 @@ class Preprocessor:
         words = self._encode(tokens, piece_words)
         terms = self.term_grams.count(words, overlap=False)
         weigh(terms, self.weighting)
-        parts = self.part_grams.cells(self.speller.spell(tokens, piece_words, words), overlap=True)
-        parts += np.uint32(len(self.word_grams))
-        cells = np.append(self.word_grams.cells(words, overlap=True), parts)
+        cells = self.word_grams.cells(words, overlap=True)
+        if len(self.part_grams):
+            parts = self.speller.spell(tokens, piece_words, words)
+            shift = np.uint32(len(self.word_grams))
+            cells = np.append(cells, self.part_grams.cells(parts, overlap=True) + shift)
         return Counts(
             terms,
             tally(cells, terms.shape[0], self.n_features),

@@ -38,7 +38,7 @@ def needs_segmenting(texts: Sequence[str]) -> bool:
     """Whether such scripts are a real part of the texts, and not a stray phrase."""
     foreign = "".join(text for text in texts if not text.isascii())
     n_bytes = _BYTES_PER_CHARACTER * sum(map(len, UNSEGMENTED.findall(foreign)))
-    return n_bytes > _LARGE_SHARE * sum(len(text.encode()) for text in texts)
+    return n_bytes > _LARGE_SHARE * sum(len(text.encode(errors="replace")) for text in texts)
 
 
 def close_gaps(names: Sequence[str]) -> list[str]:

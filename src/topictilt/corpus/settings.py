@@ -19,6 +19,7 @@ class TextSettings:
     stop_words: words and phrases to remove, besides the language's list
     stem: count the forms of a word together
     phrases: join words that keep together
+    rich_features: give the predictor pairs, triples and parts of words, and not only words
     weighting: what a term that a document uses n times weighs: n, log2(1 + n) or 1
     min_documents: how many documents a displayed term needs; None suits the corpus
     max_terms: the most terms to display
@@ -29,6 +30,7 @@ class TextSettings:
     stop_words: Collection[str] = ()
     stem: bool = False
     phrases: bool = True
+    rich_features: bool = True
     weighting: Weighting = "presence"
     min_documents: int | None = None
     max_terms: int = 30_000

@@ -9,9 +9,9 @@ from scipy import sparse, special
 
 from topictilt.errors import TopicTiltError
 
-# A term that one group in eight uses is common property, and so is one that ten groups use.
-_GROUPS_PER_OWNER = 7
-_MOST_OWNERS = 10
+# A signature has at most one owner, plus one for every five groups, and never more than twelve.
+_GROUPS_PER_OWNER = 5
+_MOST_OWNERS = 12
 _SIGNIFICANCE = 1e-4
 
 
@@ -73,34 +73,33 @@ def describe_signatures(table: pl.DataFrame) -> list[str]:
 def find_signatures(
     by_group: sparse.csr_array,
     labels: list[str],
+    is_common: np.ndarray | bool = False,
     recount: Callable[[np.ndarray], sparse.csr_array] | None = None,
 ) -> Signatures:
     """The terms that are concentrated in few groups, from groups x terms document counts.
 
     Two of a term's documents share a group with some probability, whose inverse is the term's
-    effective number of groups. Its concentration is how far that probability lies from the
-    corpus's own toward 1. A signature is concentrated both strongly and beyond chance, so a word
-    is never one merely because it is rare or because one group wrote most of the corpus.
+    effective number of groups. A signature's probability is well above the corpus's own, and
+    beyond chance. So no word is one merely because it is rare, or because one group wrote most
+    of the corpus.
 
-    `recount` gives some columns' counts without boilerplate. It clears an ordinary word that one
-    group happens to repeat in a stock sentence.
+    is_common: the terms that are no names. They must be more concentrated, so that "pizza" stays
+        although few restaurants serve it.
+    recount: gives some columns' counts without boilerplate. It clears an ordinary word that one
+        group happens to repeat in a stock sentence.
     """
     by_term = sparse.csr_array(by_group.T, dtype=np.float64)
     if len(labels) < 2 or by_term.nnz == 0:
         return NO_SIGNATURES
     shares = by_term.sum(axis=0) / by_term.sum()
     chance = shares @ shares
-    owners = min(_MOST_OWNERS, 1 + 1 / chance / _GROUPS_PER_OWNER)
-
-    def is_spread(counts: sparse.csr_array) -> np.ndarray:
-        totals = counts.sum(axis=1)
-        pairs, same_group = totals * (totals - 1), counts.power(2).sum(axis=1) - totals
-        return same_group < pairs * (chance + (1 - chance) / owners)
-
     documents, squares = by_term.sum(axis=1), by_term.power(2).sum(axis=1)
-    columns = np.flatnonzero((documents > 1) & ~is_spread(by_term))
+    owners = np.full(len(documents), min(_MOST_OWNERS, 1 + 1 / chance / _GROUPS_PER_OWNER))
+    bounds = chance + (1 - chance) / np.where(is_common, np.sqrt(owners), owners)
+
+    columns = np.flatnonzero((documents > 1) & ~_is_spread(by_term, bounds))
     if recount is not None:
-        columns = columns[~is_spread(sparse.csr_array(recount(columns).T, dtype=np.float64))]
+        columns = columns[~_is_spread(recount(columns).T.astype(np.float64), bounds[columns])]
 
     rows = by_term[columns]
     top = np.lexsort((-rows.data, rows.tocoo().row))[rows.indptr[:-1]]
@@ -115,3 +114,9 @@ def find_signatures(
         documents[columns] ** 2 / squares[columns],
         [labels[group] for group in top_group[is_sure].tolist()],
     )
+
+
+def _is_spread(by_term: sparse.sparray, bounds: np.ndarray) -> np.ndarray:
+    """Whether the share of a term's pairs of documents within one group is below its bound."""
+    documents = by_term.sum(axis=1)
+    return by_term.power(2).sum(axis=1) - documents < documents * (documents - 1) * bounds

@@ -14,10 +14,12 @@ per said same say says shall she she'd she'll should since so some someone somet
 the their theirs them themselves then there therefore these they they'd they'll they're they've this
 those though through throughout thus to toward towards under until up upon us via was we we'd we'll
 we're we've were what when where whether which while who whom whose why will with within would yet
-you you'd you'll you're you've your yours yourself
+you you'd you'll you're you've your yours yourself ll re ve com edu org http https www
 """
 
 _ENGLISH_LINKS = frozenset(["of", "and", "the", "for", "on", "in", "to", "at"])
+
+_HIRAGANA = [chr(code) for code in range(0x3041, 0x3097)]
 
 _NEGATIONS = {
     "en": "not no never cannot don't doesn't didn't isn't wasn't aren't weren't can't couldn't "
@@ -67,6 +69,7 @@ _CONTENT = {
     "id": "baik besar kecil sangat terlalu kurang lama baru masalah tempat waktu",
     "it": "bene buono male meglio peggio molto troppo poco grande nuovo casa citta governo lavoro "
     "ministro paese stato tempo vita consiglio",
+    "ja": "いい よい よく だめ",
     "nl": "goed zeer weinig",
     "pl": "dobrze bardzo mało",
     "pt": "bem boa bom mal muito pouco grande novo nova estado trabalho sistema tempo povo poder "
@@ -92,16 +95,23 @@ def links(language: str) -> frozenset[str]:
     return _ENGLISH_LINKS if language == "en" else stop_words(language)
 
 
+def common_words(language: str) -> frozenset[str]:
+    """The words by which a language is recognised."""
+    if language == "en":
+        return frozenset(_ENGLISH.split()) | negations(language)
+    import stopwordsiso
+
+    return frozenset(map(str.casefold, stopwordsiso.stopwords(language)))
+
+
 @cache
 def stop_words(language: str) -> frozenset[str]:
     """The default list, which is empty for a language that has none."""
-    if language == "en":
-        return frozenset(_ENGLISH.split())
-    import stopwordsiso
-
     kept = negations(language).union(_CONTENT.get(language, "").casefold().split())
-    listed = frozenset(map(str.casefold, stopwordsiso.stopwords(language))) - kept
-    if language != "zh":
-        return listed
-    # The segmenter often leaves a particle attached to its neighbour.
-    return listed | {word + particle for word in listed for particle in "的是了"}
+    listed = common_words(language) - kept
+    # The segmenter leaves Chinese particles attached, and cuts Japanese endings into scraps.
+    if language == "zh":
+        listed |= {word + particle for word in listed for particle in "的是了"}
+    elif language == "ja":
+        listed |= {first + second for first in _HIRAGANA for second in ["", *_HIRAGANA]}
+    return listed - kept

@@ -41,6 +41,7 @@ class Tokens:
     hashes: np.ndarray  # pieces: the same in every chunk and on every machine
     is_word: np.ndarray  # pieces: false for punctuation
     totals: np.ndarray  # pieces: occurrences
+    capitals: np.ndarray  # pieces: occurrences that start with a capital
     ids: np.ndarray  # tokens: the piece
     bounds: np.ndarray  # documents + 1: each document's first token
     spans: np.ndarray  # tokens x 2, if asked for: start and end in the scanned text
@@ -121,7 +122,7 @@ def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> 
     ids = np.empty(len(text), np.int32)
     places = np.empty((len(text) if spans else 0, 2), np.int32)
     hashes = np.zeros(len(text) + 1, np.uint64)
-    totals = np.zeros(len(text) + 1, np.int32)
+    totals = np.zeros((len(text) + 1, 2), np.int32)
     spelling = np.empty(2 * len(text), np.uint32)
     n_tokens, n_pieces, n_letters = scanner.scan(
         text, _cut_classes() if is_cut else _classes(), slots, ids, places, hashes, totals, spelling
@@ -133,6 +134,9 @@ def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> 
     is_word = (kinds >= scanner.DIGIT) | (kinds == scanner.EMOJI)
     if is_cut:
         is_word |= np.array([any(map(str.isalnum, piece)) for piece in spelled.split("\0")])
+    capitals = np.where(
+        np.strings.isupper(initials.view("U1")), totals[:n_pieces, 0], totals[:n_pieces, 1]
+    )
     ids = ids[:n_tokens].astype(np.min_scalar_type(n_pieces))
     bounds = np.append(0, np.flatnonzero(ids == 0) + 1)
     return Tokens(
@@ -140,7 +144,8 @@ def scan(texts: Sequence[str], *, is_cut: bool = False, spans: bool = False) -> 
         initials,
         hashes[:n_pieces].copy(),
         is_word,
-        totals[:n_pieces].copy(),
+        totals[:n_pieces].sum(axis=1, dtype=np.int32),
+        capitals,
         ids,
         bounds,
         places[:n_tokens],

@@ -24,11 +24,12 @@ from topictilt.threads import thread_map
 # A sequence that is common enough to keep shows in a sample of this many tokens.
 _PHRASE_SAMPLE = 4_000_000
 _FEATURE_SAMPLE = 8_000_000
+_COVERAGE_SAMPLE = 1_000_000
 _LEAST_PHRASE_COUNT = 5
-# However few the documents, the displayed terms cover this share of the content words.
 _LEAST_COVERAGE = 0.7
+_FEW_CAPITALS = 0.02
 _LONGEST_FEATURE = 3
-# Three kinds of feature, each up to this many, fit the kernels' columns.
+# Twice these, for words and for their parts, still fit the kernels' columns.
 _MOST_WORDS = 300_000
 _MOST_RUNS = 700_000
 
@@ -85,6 +86,7 @@ class Corpus:
         signatures = find_signatures(
             count(candidates, self._streams),
             groups.labels,
+            is_common=self._common_words()[candidates.sequences].all(axis=1),
             recount=lambda columns: count(candidates[columns], self._without_copies()),
         )
         found = candidates[signatures.columns]
@@ -104,9 +106,11 @@ class Corpus:
         if len(phrases):
             phrases = phrases[count(phrases)[1][: len(phrases)] >= max(least, 3)]
         candidates, documents = count(phrases)
-        return candidates[choose_terms(documents, least, settings)]
+        if settings.min_documents is None:
+            least = self._lower_to_cover(least, candidates, documents)
+        return candidates[choose_terms(documents, least, settings.max_terms)]
 
-    def word_features(self, terms: Grams) -> tuple[Grams, float]:
+    def word_features(self, terms: Grams, with_runs: bool) -> tuple[Grams, float]:
         """Words and their runs, and the share of a new text's words that will be among them."""
         documents = self._count_singles(self._streams, len(self.lexicon.words))
         # A tiny corpus displays words that it has seen once.
@@ -120,8 +124,8 @@ class Corpus:
 
         documents[terms.sequences] = np.maximum(documents[terms.sequences], 2)
         singles = _shared(documents)
-        runs = self._find_runs(singles, self._streams)
-        return self.grams([singles.sequences, runs]), float(n_known / n_words)
+        runs = [self._find_runs(singles, self._streams)] if with_runs else []
+        return self.grams([singles.sequences, *runs]), float(n_known / n_words)
 
     def part_features(self, speller: Speller) -> Grams:
         def spell(chunk: int) -> Stream:
@@ -145,6 +149,27 @@ class Corpus:
             for column, pieces in zip(columns.tolist(), forms, strict=True):
                 names[column] = readable_phrase(pieces, self.lexicon.language)
         return close_gaps(names)
+
+    def _lower_to_cover(self, least: int, candidates: Grams, documents: np.ndarray) -> int:
+        """The highest threshold up to `least` that leaves the average text most of its terms."""
+        shares = np.zeros(least + 1)
+        for stream in _thin(self._without_copies(), _COVERAGE_SAMPLE / self._n_tokens):
+            counts = candidates.count(stream, overlap=False)
+            sizes = np.diff(counts.indptr)
+            levels = np.minimum(documents[counts.indices], least)
+            shares += np.bincount(levels, 1 / np.repeat(sizes, sizes), least + 1)
+        return least - int(np.argmax(np.cumsum(shares[::-1]) >= _LEAST_COVERAGE * shares.sum()))
+
+    def _common_words(self) -> np.ndarray:
+        """The words that are clearly no names: mostly in lower case, where capitals are in use."""
+        totals, capitals = np.zeros((2, len(self.lexicon.words)))
+        for chunk, words in zip(self._chunks, self._piece_words, strict=True):
+            np.add.at(totals, words, chunk.totals.astype(float))
+            np.add.at(capitals, words, chunk.capitals.astype(float))
+        is_common = np.array([word.islower() for word in self.lexicon.words])
+        is_common &= (capitals < totals / 2) & (capitals.sum() > _FEW_CAPITALS * totals.sum())
+        is_common[0] = True
+        return is_common
 
     def _without_copies(self) -> Iterator[Stream]:
         for stream, (is_new, sizes) in zip(self._streams, self._sentences, strict=True):
@@ -193,13 +218,10 @@ def usual_threshold(n_documents: float) -> int:
     return max(2, round(n_documents**0.5 / 14))
 
 
-def choose_terms(documents: np.ndarray, least: int, settings: TextSettings) -> np.ndarray:
+def choose_terms(documents: np.ndarray, least: int, most: int) -> np.ndarray:
     """The columns to display, commonest first, given how many documents hold each."""
     order = np.argsort(-documents, kind="stable")
-    if settings.min_documents is None and documents.any():
-        covered = np.cumsum(documents[order])
-        least = min(least, documents[order[np.argmax(covered >= _LEAST_COVERAGE * covered[-1])]])
-    chosen = order[documents[order] >= least][: settings.max_terms]
+    chosen = order[documents[order] >= least][:most]
     if len(chosen) > 0:
         return chosen
     if documents.any():

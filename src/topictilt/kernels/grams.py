@@ -23,8 +23,7 @@ _LARGE_TABLE = 1 << 16
 _AHEAD = np.uint64(8)
 
 
-@intrinsic
-def _prefetch(_: Any, table: Any, row: Any) -> tuple[Any, Any]:
+def _type_prefetch(_: Any, table: Any, row: Any) -> tuple[Any, Any]:
     """Start loading a row that will be needed soon."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -39,6 +38,9 @@ def _prefetch(_: Any, table: Any, row: Any) -> tuple[Any, Any]:
         )
 
     return types.void(table, row), generate
+
+
+_prefetch: Any = intrinsic(_type_prefetch)
 
 
 @inline
@@ -141,7 +143,7 @@ def find_grams(
                 for match in range(before, n_found):
                     starts[match] = start
             start += step
-    return np.int64(n_found)
+    return int(n_found)
 
 
 @kernel
@@ -162,4 +164,4 @@ def count_cells(
         counts[n_distinct - np.uint64(1)] = count
         indptr[np.uint64((cell >> COLUMN_BITS) + 1)] = n_distinct
         last = cell
-    return np.int64(n_distinct)
+    return int(n_distinct)

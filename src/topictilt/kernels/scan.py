@@ -43,13 +43,14 @@ def scan(
     ids: each token's piece, where piece 0 ends a document
     spans: tokens x 2, each token's start and end; left alone if it has no rows
     hashes: each piece's 64-bit hash, which is its identity
-    totals: zeroed, for each piece's number of tokens
+    totals: pieces x 2, zeroed: each piece's tokens without and with an ASCII capital first
     spelling: the pieces after piece 0, each followed by a zero, with ASCII in lower case
     """
     # Unsigned indices spare every access the test for a negative index.
     one = np.uint64(1)
     mask = np.uint64(len(slots) - 1)
     position = np.uint64(0)
+    after_hyphen = np.uint64(len(text))
     n_tokens, n_pieces, n_letters = 0, 1, 0
     while position < np.uint64(len(text)):
         start = position
@@ -61,6 +62,7 @@ def scan(
         digest = _absorb(np.uint64(0), letter)
         if kind >= DIGIT:
             part, last_join = start, SPACE
+            may_be_prefix = kind == LETTER and start != after_hyphen
             while True:
                 letter = text[position]
                 join = classes[letter]
@@ -71,7 +73,7 @@ def scan(
                     if join == JOINER:
                         joins = after == LETTER
                     elif join == HYPHEN:
-                        is_short = position - start <= _LONGEST_PREFIX and kind == LETTER
+                        is_short = position - start <= _LONGEST_PREFIX and may_be_prefix
                         joins = after >= DIGIT and (is_short or last_join == HYPHEN)
                     elif before == DIGIT:
                         joins = after == DIGIT
@@ -90,6 +92,7 @@ def scan(
         elif kind != END:
             is_after_word = start > 0 and classes[text[start - one]] >= MARK
             if kind == HYPHEN and is_after_word and classes[text[position]] >= DIGIT:
+                after_hyphen = position
                 continue
             while text[position] == letter:
                 digest = _absorb(digest, letter)
@@ -111,7 +114,7 @@ def scan(
                 n_letters += 1
             piece = slots[slot]
         ids[n_tokens] = piece
-        totals[piece] += 1
+        totals[piece, np.uint64(_lower(text[start]) != text[start])] += 1
         if len(spans):
             spans[n_tokens, 0] = start
             spans[n_tokens, 1] = position
