@@ -89,9 +89,12 @@ def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings:
     found, documents = state.documents.advance(sweep, mixture, effort, learns_prior)
     statistics = Statistics(*found[:3], totals.tilt_counts.astype(np.float32))
     improved = wording.maximised(statistics, settings.penalties, n_jobs=settings.n_jobs)
+    if settings.shrink:
+        improved = settings.shrink(improved, found.word_counts)
     if learns_prior:
-        mass = settings.alpha * settings.n_topics
-        prevalence = prevalence.maximised(found.draws, prior_features, mass=mass)
+        mass = None if settings.learns_concentration else settings.alpha * settings.n_topics
+        variance = settings.prevalence_variance
+        prevalence = prevalence.maximised(found.draws, prior_features, variance, mass)
     # The shared tilt cancels from the E-step, so its part of the likelihood is added here.
     log_likelihood = found.log_likelihood + np.einsum("wp,wp->", wording.tilt, totals.tilt_counts)
     per_token = log_likelihood / max(totals.term_counts.sum(), 1e-12)

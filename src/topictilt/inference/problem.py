@@ -1,5 +1,6 @@
 """What every way of fitting topics is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from topictilt.inference.documents import Documents
 from topictilt.inference.levels import Levels, Scaling, group_levels
+from topictilt.inference.mstep import Wording
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 
@@ -19,6 +21,9 @@ class Settings:
     max_passes: int
     tolerance: float
     n_jobs: int | None = None
+    prevalence_variance: float = 1.0
+    learns_concentration: bool = False  # Otherwise the alphas keep their sum.
+    shrink: Callable[[Wording, np.ndarray], Wording] | None = None  # given the word counts
 
 
 @dataclass(frozen=True)

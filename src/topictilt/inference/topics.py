@@ -7,7 +7,7 @@ import numpy as np
 
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import THOROUGH, Effort, Mixture, expect, table_rows
-from topictilt.inference.levels import Scaling, group_levels
+from topictilt.inference.levels import Levels, Scaling, group_levels
 from topictilt.inference.mstep import Wording
 from topictilt.inference.prevalence import Prevalence
 from topictilt.kernels.lanes import pad
@@ -95,11 +95,14 @@ class Topics:
         if design is None or not len(self.tilt):
             return documents, Mixture(self.mixture.words, pad(priors), self.mixture.multipliers)
         levels, index = group_levels(self.scaling.apply(design))
+        return documents.attach(level=index), self.wording(levels).mixture(priors)
+
+    def wording(self, levels: Levels) -> Wording:
+        """The topics in the form in which they are fitted, at rows of standardised features."""
         scale = self.scaling.scale
         deviations = self.specific_tilt.transpose(2, 0, 1) * scale[: len(self.specific_tilt), None]
         words = self.at(self.scaling.offset).T
-        wording = Wording.of(words, levels, self.tilt.T * scale, self.specific_terms, deviations)
-        return documents.attach(level=index), wording.mixture(priors)
+        return Wording.of(words, levels, self.tilt.T * scale, self.specific_terms, deviations)
 
     def infer_shares(
         self,
