@@ -26,7 +26,15 @@ Values = NDArray[np.float64]
 KINDS = ("number", "date", "category", "number-point", "number-comma", "date-dmy", "date-mdy")
 
 # These say nothing about a column's kind. Among labels they are labels like any other.
-_NO_VALUE = r"^(?:n/?a|n\.a|nan|nat|null|none|nil|missing|unknown|<na>|\\n|[-+]?inf(?:inity)?|#.*|[-–—.?]+)$"
+_NO_VALUE = (
+    r"^(?:n/?a|n\.a|nan|nat|null|none|nil|missing|unknown|<na>|\\n"
+    r"|[-+]?inf(?:inity)?|#.*|[-–—.?]+)$"
+)
+_RANGE = (
+    r"^[0-9]+ ?(?:\+|(?:or|and) \p{L}+)$|^[0-9]{1,3} ?(?:[-–]|to) ?[0-9]{1,3}$"
+    r"|^(?:[<>≤≥]=?|under|over|less than|more than) ?[0-9]+$"
+)
+_STRAY_SHARE = 0.02
 # Squares of larger numbers overflow the single precision in which models work.
 _LARGEST_NUMBER = 1e18
 _DAY_RANGE = (-719_162, 2_932_896)
@@ -155,7 +163,9 @@ def _read_continuous(
     if series.dtype in (pl.Date, pl.Datetime) and asked != "number":
         return "date", Reading(days_since_1970(series))
     if series.dtype.is_numeric() or (series.dtype == pl.Boolean and asked == "number"):
-        kind, reading = "number", Reading(series.cast(pl.Float64), "point")
+        # Through text, single precision's 0.1 becomes the 0.1 that a CSV would give.
+        numbers = series.cast(pl.String) if series.dtype == pl.Float32 else series
+        kind, reading = "number", Reading(numbers.cast(pl.Float64), "point")
     else:
         kind, reading = _read_typed(series, asked, spelling, usual)
     if kind != "number" or asked == "number":
@@ -177,6 +187,10 @@ def _read_typed(series: pl.Series, asked: str, spelling: str, usual: str) -> tup
         in_rows = 2 * rows.filter(matches).sum() > rows.sum()
         return in_rows or 2 * matches.sum() > max(len(matches), 4)
 
+    # Reading "1", "2", "3+" as numbers would leave out a whole class.
+    in_ranges = rows.filter(keys.str.contains(_RANGE)).sum()
+    if not asked and len(keys) <= _FEW_LEVELS and in_ranges > _STRAY_SHARE * rows.sum():
+        return "category", Reading(series)
     kind: Kind
     numbers = number_parts(keys)
     if asked == "number" or prevails(numbers["digits"].is_not_null()):

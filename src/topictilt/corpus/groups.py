@@ -12,6 +12,7 @@ from topictilt.corpus.dates import date_parts
 from topictilt.corpus.labels import as_labels, label_keys
 
 _FEWEST_GROUPS = 6
+_FEWEST_SCORES = 25
 _LONGEST_NAME = 80
 # A few authors change party, and a few rows are mistyped.
 _PURITY = 0.98
@@ -41,13 +42,17 @@ def find_author_column(
     name also holds out each of their speeches.
     """
     usable = ~np.isnan(by_values)
-    outcome = np.unique(by_values[usable], return_inverse=True)[1]
+    distinct, outcome = np.unique(by_values[usable], return_inverse=True)
+    # A copy or recoding of the outcome has about one group for each of its values. So have
+    # authors with a score each, but such scores are many and fractional.
+    is_score = len(distinct) >= _FEWEST_SCORES and (distinct % 1).any()
+    fewest = _FEWEST_GROUPS if is_score else max(_FEWEST_GROUPS, 2 * len(distinct))
     together = {}
     for name in frame.columns:
         if name in exclude or not _could_name_authors(frame[name]):
             continue
         codes = group_codes(frame[name].filter(usable))
-        if _fixes_outcome(codes, outcome) and not _is_threshold(
+        if _fixes_outcome(codes, outcome, fewest) and not _is_threshold(
             frame[name].filter(usable), outcome
         ):
             together[name] = -codes.max()
@@ -68,7 +73,7 @@ def _could_name_authors(series: pl.Series) -> bool:
     return 2 * (is_measure | is_date).sum() < len(sample)
 
 
-def _fixes_outcome(codes: NDArray[np.int64], outcome: NDArray[np.intp]) -> bool:
+def _fixes_outcome(codes: NDArray[np.int64], outcome: NDArray[np.intp], fewest: int) -> bool:
     rows = pl.DataFrame({"group": codes, "outcome": outcome})
     groups = (
         rows.group_by("group", "outcome")
@@ -78,10 +83,7 @@ def _fixes_outcome(codes: NDArray[np.int64], outcome: NDArray[np.intp]) -> bool:
         .filter(pl.col("rows") > 1)
     )
     repeated, agreeing = int(groups["rows"].sum()), int(groups["agreeing"].sum())
-    # A copy or recoding of the outcome has about one group for each of its values.
-    if groups.height < max(_FEWEST_GROUPS, 2 * (outcome.max(initial=0) + 1)):
-        return False
-    if 2 * repeated < len(codes):
+    if groups.height < fewest or 2 * repeated < len(codes):
         return False
     # A group's first row agrees with itself, and a lopsided outcome makes the others agree too.
     by_chance = 1 - np.bincount(outcome).max() / len(outcome)

@@ -83,6 +83,8 @@ def _decimal_mark(name: str, parts: pl.DataFrame, usual: str) -> tuple[str, list
         f'Say which mark is the decimal one: --kind "{name}=number-point" or "{name}=number-comma".'
     )
     if len(only_point) and len(only_comma):
+        if usual:
+            return usual, []
         raise TopicTiltError(
             f"Column '{name}' mixes decimal points ('{only_point[0]}') and decimal commas "
             f"('{only_comma[0]}'). Spell them one way. Or: {remedy}"
@@ -100,5 +102,6 @@ def _decimal_mark(name: str, parts: pl.DataFrame, usual: str) -> tuple[str, list
     if either["unit"].str.contains(r"^[$£]").all() or not (has_commas or beside_large):
         return "point", [f"In column '{name}', '{example}' was read with '.' as the decimal mark."]
     raise TopicTiltError(
-        f"In column '{name}', the mark in '{example}' could separate thousands or decimals. {remedy}"
+        f"In column '{name}', the mark in '{example}' could separate thousands or decimals. "
+        + remedy
     )

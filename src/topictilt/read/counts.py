@@ -70,7 +70,8 @@ def load_counts(folder: Path, metadata: Table | None) -> Table:
         counts = sparse.load_npz(path)
     except (ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile) as error:
         raise unreadable(COUNTS_FILE, error) from error
-    lines = read_text(folder / VOCABULARY_FILE).replace("\r\n", "\n").rstrip("\n").split("\n")
+    text, _ = read_text(folder / VOCABULARY_FILE)
+    lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
     return count_table(counts, lines, metadata)
 
 

@@ -22,6 +22,7 @@ from topictilt.read.text import Span, TextFile
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "vertical bars"}
 # A table of one column is read with a separator that no text contains.
 _NO_SEPARATOR = "\x1f"
+_ESCAPED_QUOTE = re.compile(rb'\\"\w')
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Layout:
     names: Names
     separator: str
     padded: bool
+    has_escapes: bool
     line_end: str
     start: int
     n_lines: int
@@ -52,17 +54,18 @@ def delimited_pieces(
         whole = Span((path, layout.start, path.stat().st_size), layout.n_lines, is_last=True)
         yield Piece(path.name, required, partial(_load, layout, whole, keep_rows, path))
         return
-    records = re.compile(b"(?:%s)*+" % _record_pattern(layout.separator))
+    records = re.compile(b"(?:%s)*+" % _record_pattern(layout.separator, layout.line_end))
     for span in file.spans(layout.start, batch_bytes, lambda data: _length(records, data)):
         yield Piece(path.name, required, partial(_load, layout, span, keep_rows))
 
 
-def _record_pattern(separators: str) -> bytes:
+def _record_pattern(separators: str, line_ends: str) -> bytes:
     """A record and its line end. A quotation mark opens a quoted cell only at a cell's start."""
     edge = rf"[^{re.escape(separators)}\r\n]"
     at_start = rf"(?:(?<!{edge})|(?<=[{re.escape(separators)}] )|(?<=^\xef\xbb\xbf))"
     quoted = r'"(?:[^"]++|"")*+"'
-    return rf'(?:[^"\r\n]++|{at_start}{quoted}|(?!{at_start})")*+(?:\r\n|\n|\r(?=.))'.encode()
+    cells = rf'(?:[^"{line_ends}]++|{at_start}{quoted}|(?!{at_start})")*+'
+    return rf"{cells}(?:\r\n|[{line_ends}])".encode()
 
 
 def _length(pattern: re.Pattern[bytes], data: bytes) -> int:
@@ -71,6 +74,7 @@ def _length(pattern: re.Pattern[bytes], data: bytes) -> int:
 
 
 def _find_layout(file: TextFile, required: Names) -> Layout:
+    """The header is the first record that some separator splits into the required names."""
     source, head = file.path.name, file.head()
     if not head.strip(b"\xef\xbb\xbf \t\r\n"):
         raise TopicTiltError(f"{source} is empty. Export it again, with a header and rows.")
@@ -78,21 +82,32 @@ def _find_layout(file: TextFile, required: Names) -> Layout:
     texts = [record.decode(errors="replace").lstrip("\ufeff") for record in records]
     splits = [_likeliest_split(text, required) for text in texts]
     index = find_header([cells for _, cells in splits], required)
-    separator, padded = _sniff(texts[index], splits[index][0])
-    names = column_names(_cells(texts[index], separator), required, source)
+    header, (separator, cells) = texts[index], splits[index]
+    names = column_names(cells, required, source)
+    separator = separator if len(names) > 1 else _NO_SEPARATOR
     notes = file.notes + title_note(source, index)
     if separator not in (",", _NO_SEPARATOR):
         notes += (f"{source} was read as separated by {_SEPARATORS[separator]}.",)
     above = b"".join(records[: index + 1])
     line_end = "\r" if above.endswith(b"\r") else "\n"
-    n_lines = above.count(line_end.encode())
     return Layout(
-        source, required, tuple(names), separator, padded, line_end, len(above), n_lines, notes
+        source=source,
+        required=required,
+        names=tuple(names),
+        separator=separator,
+        padded=0 < header.count(separator) == header.count(f"{separator} "),
+        has_escapes=bool(_ESCAPED_QUOTE.search(head)),
+        line_end=line_end,
+        start=len(above),
+        n_lines=above.count(line_end.encode()),
+        notes=notes,
     )
 
 
 def _records(head: bytes) -> Iterator[bytes]:
-    record = re.compile(_record_pattern("".join(_SEPARATORS)) + rb"|[^\r\n]*+(?:\r\n|\r|\n|\Z)")
+    record = re.compile(
+        _record_pattern("".join(_SEPARATORS), "\r\n") + rb"|[^\r\n]*+(?:\r\n|\r|\n|\Z)"
+    )
     return (match[0] for match in record.finditer(head) if match[0])
 
 
@@ -103,19 +118,19 @@ def _cells(record: str, separator: str) -> list[str]:
 
 def _likeliest_split(record: str, required: Names) -> tuple[str, list[str]]:
     """The separator under which a record holds most required names, and its cells."""
-    splits = ((separator, _cells(record, separator)) for separator in _SEPARATORS)
-    return max(splits, key=lambda split: (count_held(split[1], required), len(split[1])))
+    splits = {separator: _cells(record, separator) for separator in _SEPARATORS}
 
+    def rank(separator: str) -> tuple[int, bool, int]:
+        cells = splits[separator]
+        return count_held(cells, required), separator == "\t" and len(cells) > 1, len(cells)
 
-def _sniff(header: str, separator: str) -> tuple[str, bool]:
-    if len(_cells(header, separator)) == 1:
-        return _NO_SEPARATOR, False
-    dialect = csv.Sniffer().sniff(header, delimiters=separator)
-    return dialect.delimiter, dialect.skipinitialspace
+    best = max(splits, key=rank)
+    return best, splits[best]
 
 
 def _load(layout: Layout, span: Span, keep_rows: bool, whole_file: Path | None = None) -> Table:
-    cells = None if layout.padded else _regular_cells(layout, whole_file or span.read())
+    is_irregular = layout.padded or layout.has_escapes
+    cells = None if is_irregular else _regular_cells(layout, whole_file or span.read())
     if cells is None:
         cells = _irregular_cells(layout, span)
     notes: tuple[str, ...] = ()
@@ -128,7 +143,7 @@ def _load(layout: Layout, span: Span, keep_rows: bool, whole_file: Path | None =
 def _regular_cells(layout: Layout, source: Path | bytes) -> pl.DataFrame | None:
     """The fast way, which is None for a file that breaks the rules of CSV."""
     try:
-        return pl.read_csv(
+        cells = pl.read_csv(
             source,
             has_header=False,
             separator=layout.separator,
@@ -141,11 +156,18 @@ def _regular_cells(layout: Layout, source: Path | bytes) -> pl.DataFrame | None:
         )
     except pl.exceptions.PolarsError:
         return None
+    # Many programs write TSV without quoting, where two stray marks would swallow the rows between.
+    if layout.separator == "\t" and any(c.str.contains("\t", literal=True).any() for c in cells):
+        return None
+    return cells
 
 
 def _irregular_cells(layout: Layout, span: Span) -> pl.DataFrame:
     """Read row by row, allowing stray quotation marks, padding and empty cells to spare."""
-    lines = io.StringIO(span.read().decode(), newline="").readlines()
+    text = span.read().decode()
+    if layout.line_end == "\n":
+        text = re.sub(r"\r(?!\n)", " ", text)
+    lines = io.StringIO(text, newline="").readlines()
     width = len(layout.names)
     rows, position = [], 0
     while position < len(lines):
@@ -173,6 +195,13 @@ def _next_row(
         try:
             row = next(reader)
         except csv.Error:
+            continue
+        taken = lines[position : position + reader.line_num]
+        if (
+            len(taken) > 1
+            and all(line.count("\t") == width - 1 for line in taken)
+            and layout.separator == "\t"
+        ):
             continue
         is_standard = quoting is quotings[0]
         if len(row) == width or (is_standard and not "".join(row[width:]).strip()):

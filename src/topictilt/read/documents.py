@@ -1,5 +1,6 @@
 """A folder with one text file for each document, and perhaps a table that describes them."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from topictilt.errors import TopicTiltError
 from topictilt.read.frames import DEFAULT_TEXT_COLUMN
 from topictilt.read.names import Names, fold, listed
 from topictilt.read.table import Piece, Table, plural, reading
@@ -14,6 +16,7 @@ from topictilt.read.text import read_text
 
 DOCUMENT_SUFFIXES = (".txt", ".md")
 _FILE, _FOLDER = "file", "folder"
+_LONGEST_PATH = 1_000
 
 
 def text_column(required: Names) -> str:
@@ -36,17 +39,28 @@ def match_files(root: Path, files: Sequence[Path], metadata: pl.DataFrame) -> li
         for key in {_key(str(form)) for form in forms}:
             # A name that two files share names neither.
             by_name[key] = None if key in by_name else file
-    best: list[Path | None] = []
-    best_rank = (min(len(files), metadata.height) // 2, True)
+    candidates = []
     for column in metadata:
         if column.dtype != pl.String and not column.dtype.is_integer():
             continue
-        names = column.cast(pl.String).str.slice(0, 1000).fill_null("")
+        names = column.cast(pl.String).str.slice(0, _LONGEST_PATH).fill_null("")
         matches = [by_name.get(_key(name)) for name in names]
-        # Ratings 1 to 5 can name the files 1.txt to 5.txt too, so a telling header breaks ties.
-        rank = len(set(matches) - {None}), any(w in fold(column.name) for w in ("file", "path"))
-        if rank > best_rank:
-            best, best_rank = matches, rank
+        n_matched = len(set(matches) - {None})
+        if 2 * n_matched > min(len(files), metadata.height):
+            # Ratings of 1 to 5 also fit the files 1.txt to 5.txt, so other signs come first.
+            is_named = bool(re.search("file|path|doc", fold(column.name)))
+            is_words = names.str.contains(r"\D").any()
+            candidates.append(((is_named or is_words, n_matched), column.name, matches))
+    candidates.sort(key=lambda candidate: candidate[0], reverse=True)
+    if not candidates:
+        return []
+    best_rank, best_name, best = candidates[0]
+    for rank, name, matches in candidates[1:]:
+        if rank == best_rank and matches != best:
+            raise TopicTiltError(
+                f"Either '{best_name}' or '{name}' could be the column of the metadata that names "
+                "the text files. Call the right one 'file'."
+            )
     return best
 
 
@@ -112,10 +126,18 @@ def _mismatches(described: list[Path | None], extra: list[Path]) -> tuple[str, .
 
 
 def _load(table: Table, text_name: str, files: list[Path | None]) -> Table:
-    texts = pl.Series(text_name, [file and _read_document(file) for file in files], pl.String)
-    return Table(table.frame.with_columns(texts), table.notes)
-
-
-def _read_document(file: Path) -> str:
-    with reading(file.name):
-        return read_text(file).strip()
+    texts: list[str | None] = [None] * len(files)
+    by_encoding: dict[str, list[str]] = {}
+    for row, file in enumerate(files):
+        if file:
+            with reading(file.name):
+                text, encoding = read_text(file)
+            texts[row] = text.strip()
+            by_encoding.setdefault(encoding, []).append(file.name)
+    notes = tuple(
+        f"Read {listed(names, 3)} as {encoding}."
+        for encoding, names in by_encoding.items()
+        if not encoding.startswith("utf")
+    )
+    frame = table.frame.with_columns(pl.Series(text_name, texts, pl.String))
+    return Table(frame, table.notes + notes)

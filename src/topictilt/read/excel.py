@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -110,7 +110,11 @@ def _read_workbook(book: "ExcelReader", source: str, required: Names, keep_rows:
 
 def _typed(book: "ExcelReader", sheet: str, first_row: int, cells: pl.DataFrame) -> pl.DataFrame:
     """Columns of numbers, dates or booleans in their own type. Mixed ones stay as text."""
-    values = book.load_sheet(sheet, header_row=None, skip_rows=first_row, schema_sample_rows=None)
+    # fastexcel logs a warning for each column whose type it cannot tell.
+    blank: Any = {index: "string" for index, text in enumerate(cells) if not text.count()}
+    values = book.load_sheet(
+        sheet, header_row=None, skip_rows=first_row, schema_sample_rows=None, dtypes=blank
+    )
     columns = []
     for text, typed in zip(cells, values.to_polars(), strict=True):
         if typed.dtype in (pl.String, pl.Null) or typed.count() != text.count():

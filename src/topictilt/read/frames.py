@@ -1,5 +1,6 @@
 """Data that is already in Python: frames, dicts of columns, lists of rows, texts or tokens."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,7 +28,8 @@ def as_frame(data: Any, required: Names, source: str) -> pl.DataFrame:
         return frame_from_columns(data, source)
     if hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__"):
         return flattened(pl.DataFrame(data))
-    if isinstance(data, Iterable) and not isinstance(data, bytes) and not hasattr(data, "read"):
+    is_matrix = len(getattr(data, "shape", ())) > 1
+    if isinstance(data, Iterable) and not (is_matrix or isinstance(data, bytes | io.IOBase)):
         return frame_from_rows(list(data), required, source)
     raise TopicTiltError(
         f"Cannot read data of the type {type(data).__name__}. Pass a path, a pandas or Polars "

@@ -1,6 +1,7 @@
 """Match the column names that a user typed to those that a table has."""
 
 import difflib
+import statistics
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -34,14 +35,14 @@ def count_held(row: Row, required: Names) -> int:
 def find_header(rows: Sequence[Row], required: Names) -> int:
     """The index of the first row that holds the required names, or else of the likeliest header."""
     filled = [sum(bool(fold(cell)) for cell in row) for row in rows]
-    widest = max(filled)
+    usual = statistics.median([count for count in filled if count] or [0])
     # A title can be the very name that is sought, but it is narrower than the table.
     titles = [index for index, count in enumerate(filled) if count == 1 < len(rows[index])]
     return max(
         range(len(rows)),
         key=lambda index: (
             count_held(rows[index], required),
-            index not in titles and 2 * filled[index] > widest,
+            index not in titles and 2 * filled[index] > usual,
             -index,
         ),
     )

@@ -18,7 +18,7 @@ from topictilt.read.table import Piece, Table, oversized
 from topictilt.read.text import Span, TextFile
 
 _DECODER = json.JSONDecoder(strict=False)
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_VALUE_START = re.compile(r"[^\s,\ufeff]")
 _LONGEST_TOKEN = 16
 
 
@@ -69,7 +69,8 @@ def _load_values(file: TextFile, span: Span, required: Names) -> Table:
 def _decode_values(text: str) -> tuple[list[Any], int, json.JSONDecodeError | None]:
     """The values with which a text begins, where they end, and why no more could be read."""
     values, position = [], 0
-    while (position := _BETWEEN_VALUES.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+    while start := _VALUE_START.search(text, position):
+        position = start.start()
         try:
             value, position = _DECODER.raw_decode(text, position)
         except json.JSONDecodeError as error:
@@ -78,7 +79,7 @@ def _decode_values(text: str) -> tuple[list[Any], int, json.JSONDecodeError | No
             problem = "nested too deeply, or a number too long"
             return values, position, json.JSONDecodeError(problem, text, position)
         values.append(value)
-    return values, position, None
+    return values, len(text), None
 
 
 def _array_batches(file: TextFile, batch_bytes: int | None) -> Iterator[list[Any]]:
@@ -89,7 +90,7 @@ def _array_batches(file: TextFile, batch_bytes: int | None) -> Iterator[list[Any
     for number, block in enumerate(blocks):
         text = rest + block if number else block.replace("[", " ", 1)
         values, position, error = _decode_values(text)
-        rest, size = text[position:], size + position
+        rest = text[position:]
         # An error short of the end is real, unless a long string is still being read.
         unfinished = error is None or error.msg.startswith("Unterminated")
         if error and not unfinished and len(text[error.pos :].strip()) > _LONGEST_TOKEN:
@@ -97,14 +98,14 @@ def _array_batches(file: TextFile, batch_bytes: int | None) -> Iterator[list[Any
         if len(rest) > MAX_DOCUMENT_BYTES:
             raise oversized(f"An item of {file.path.name}")
         lines += text.count("\n", 0, position)
-        rows += values
-        if batch_bytes and size >= batch_bytes and rows:
+        if batch_bytes and size >= batch_bytes and rows and values:
             yield rows
             rows, size = [], 0
+        rows += values
+        size += position
     if rest.strip() != "]":
         raise _invalid(file.path.name, lines + 1, error)
-    if rows or not batch_bytes or size == position:
-        yield rows
+    yield rows
 
 
 def _unwrapped(value: dict[str, Any], required: Names, source: str) -> pl.DataFrame:

@@ -12,7 +12,10 @@ _FOOTER_ROWS = 10
 _TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?$"
 _AVERAGE = r"(?i)^(?:average|mean|median|count):?$"
 _FIGURE = r"^[-+$€£]?[0-9][0-9.,%\s]*$"
-_FOOTNOTE = r"(?i)^(?:(?:sources?|notes?) ?:|(?:exported|generated|downloaded)(?::| on| at| by| from)|©|\([0-9]+ rows|```)"
+_FOOTNOTE = (
+    r"(?i)^(?:(?:sources?|notes?) ?:|(?:exported|generated|downloaded)(?::| on | at | by | from )"
+    r"|©|\([0-9]+ rows|```)"
+)
 _QUALTRICS_IDS = '{"ImportId"'
 
 
@@ -74,7 +77,7 @@ def _extra_headers(cells: pl.DataFrame) -> pl.Series:
 
 
 def _footer(cells: pl.DataFrame, keep: pl.Series, required: Names) -> dict[int, str]:
-    """The closing rows that are totals or footnotes, from the last one up, with their first cell."""
+    """The closing rows that are totals or footnotes, from the last up, with their first cell."""
     needed = set(map(fold, required))
     footer = {}
     for row in reversed(keep.arg_true()[1:].tail(_FOOTER_ROWS).to_list()):

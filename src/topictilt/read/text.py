@@ -50,12 +50,12 @@ class TextFile:
 
     @classmethod
     def detect(cls, path: Path) -> "TextFile":
-        # ASCII is no evidence of an encoding, so the sample starts where something else does.
         with open_bytes(path) as file:
-            sample = first = file.read(_SAMPLE_BYTES)
-            while sample and sample.isascii() and b"\0" not in first:
+            # ASCII is no evidence of an encoding, so the sample starts where something else does.
+            sample = file.read(_SAMPLE_BYTES)
+            while sample and sample.isascii() and not _is_wide(sample):
                 sample = file.read(_SAMPLE_BYTES)
-            return cls(path, detect_encoding(sample + file.read(_SAMPLE_BYTES), path.name))
+            return cls(path, detect_encoding(sample + file.read(_BLOCK_BYTES), path.name))
 
     @property
     def is_utf8(self) -> bool:
@@ -89,19 +89,16 @@ class TextFile:
         `whole_records` gives the length of the whole records with which some bytes begin.
         """
         pending, lines = bytearray(), _count_lines(self.head()[:start])
-        for records in self._runs(
-            start, min(batch_bytes or _BLOCK_BYTES, _BLOCK_BYTES), whole_records
-        ):
-            # A span waits for the next run, so that the last one is never a mere footer.
-            if (
-                batch_bytes
-                and len(pending) >= batch_bytes
-                and 2 * len(records) >= min(batch_bytes, _BLOCK_BYTES)
-            ):
+        size, latest = min(batch_bytes or _BLOCK_BYTES, _BLOCK_BYTES), b""
+        for run in self._runs(start, size, whole_records):
+            # The last span keeps two runs, so that a footer is never cut off from its table.
+            if batch_bytes and len(pending) >= batch_bytes:
                 yield self._span(pending, start, lines, is_last=False)
                 start, lines = start + len(pending), lines + _count_lines(pending)
                 pending = bytearray()
-            pending += records
+            pending += latest
+            latest = run
+        pending += latest
         yield self._span(pending, start, lines, is_last=True)
 
     def refuse_long_lines(self) -> None:
@@ -155,6 +152,8 @@ def format_suffix(path: Path) -> str:
 def detect_encoding(sample: bytes, source: str) -> str:
     import chardet
 
+    if not _is_wide(sample):
+        sample = b"\n".join(line for line in sample.split(b"\n") if not line.isascii())
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
     if encoding is None:
@@ -165,15 +164,20 @@ def detect_encoding(sample: bytes, source: str) -> str:
     return codecs.lookup(encoding).name
 
 
-def read_text(path: Path) -> str:
-    """The whole of a file that holds one document or one list."""
+def read_text(path: Path) -> tuple[str, str]:
+    """The whole of a file that holds one document or one list, and its encoding."""
     with open_bytes(path) as file:
         data = file.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
         raise oversized(path.name)
-    return data.decode(
-        "ascii" if data.isascii() and b"\0" not in data else detect_encoding(data, path.name)
-    )
+    encoding = detect_encoding(data, path.name)
+    return data.decode(encoding), encoding
+
+
+def _is_wide(sample: bytes) -> bool:
+    """Whether NULs are as common as in UTF-16, where even ASCII bytes are evidence."""
+    start = sample[:1000]
+    return 4 * start.count(0) > len(start)
 
 
 def _count_lines(data: bytes | bytearray) -> int:
