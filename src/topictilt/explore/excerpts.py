@@ -1,0 +1,149 @@
+"""Cutting a short passage from a text, and not quoting the same thing twice."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from topictilt.explore.study import Study
+
+QUOTE_COLUMNS = {"excerpt": pl.String, "highlights": pl.List(pl.List(pl.Int64))}
+
+_READ_CHARACTERS = 12_000  # A passage is sought only this far into a long text.
+_BREAK = re.compile(
+    r"""[.!?]+(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\b(?:Mrs|Sen|Rep|Gov)\.)["'”’)]*\s+"""
+    r"|[。！？]+[”）]*\s*|\n"
+)
+_DENSE_SCRIPT = re.compile("[\u2e80-\ud7af]")
+_HIGHLIGHTS = 6
+_FAINTEST = 0.2  # of the strongest highlight's weight
+_CUT_SENTENCE = 0.8  # What a passage's merit is multiplied by for each end inside a sentence.
+_SAME = 0.4  # The share of runs of terms that makes two texts near-duplicates.
+
+
+class Quote(NamedTuple):
+    excerpt: str
+    highlights: list[list[int]]  # start and end in the excerpt, in code points
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A text fit for quoting, and where its terms are."""
+
+    text: str
+    starts: np.ndarray
+    ends: np.ndarray
+    terms: np.ndarray
+    is_whole: bool
+
+    @cached_property
+    def runs(self) -> list[int]:
+        """A key for each three terms in a row. Copied passages share them."""
+        terms = self.terms
+        return ((terms[:-2] << 42) + (terms[1:-1] << 21) + terms[2:]).tolist()
+
+    @cached_property
+    def run_set(self) -> frozenset[int]:
+        return frozenset(self.runs or [hash(tuple(self.terms.tolist()))])
+
+    def resembles(self, other: "Reading") -> bool:
+        shared = len(self.run_set & other.run_set)
+        return shared > _SAME * min(len(self.run_set), len(other.run_set))
+
+    def room(self, length: int) -> int:
+        """The characters that take as long to read as `length` letters do."""
+        opening = self.text[:60]
+        return length // 3 if 2 * len(_DENSE_SCRIPT.findall(opening)) > len(opening) else length
+
+    def best_passage(self, weights: np.ndarray, length: int) -> tuple[int, int]:
+        """The span of at most `length` whose terms weigh most, in whole sentences if possible."""
+        length, size = self.room(length), len(self.text)
+        if size <= length or not len(self.terms):
+            return 0, min(size, length)
+        breaks = np.array([0, *(found.end() for found in _BREAK.finditer(self.text)), size])
+        sentence = breaks.searchsorted(self.starts, "right")
+        is_long = breaks[sentence] - breaks[sentence - 1] > length
+        firsts = np.concatenate([breaks[:-1], self.starts[is_long]])
+        whole = breaks[breaks.searchsorted(firsts + length, "right") - 1]
+        cut = self.ends[np.maximum(self.ends.searchsorted(firsts + length, "right") - 1, 0)]
+        is_cut = (whole < firsts + length // 3) & (whole < size)
+        lasts = np.where(is_cut, np.clip(cut, firsts + length // 2, firsts + length), whole)
+        sums = np.append(0, np.cumsum(weights))
+        merits = sums[self.ends.searchsorted(lasts, "right")]
+        merits -= sums[self.starts.searchsorted(firsts)]
+        n_cuts = is_cut + (np.arange(len(firsts)) >= len(breaks) - 1).astype(int)
+        best = np.argmax(merits - np.abs(merits) * (1 - _CUT_SENTENCE**n_cuts))
+        return int(firsts[best]), min(int(lasts[best]), size)
+
+    def passage_around(self, place: int, length: int) -> tuple[int, int]:
+        """The span of about `length` around one term, within its sentence where that is long."""
+        start, end = int(self.starts[place]), int(self.ends[place])
+        reach = self.room(length) // 2
+        first, last = max(start - reach, 0), min(end + reach, len(self.text))
+        if first > 0:
+            before = _BREAK.search(self.text, first, start)
+            first = before.end() if before else self.starts[self.starts.searchsorted(first)]
+        if last < len(self.text):
+            after = [found.end() for found in _BREAK.finditer(self.text, end, last)]
+            last = after[-1] if after else self.ends[self.ends.searchsorted(last, "right") - 1]
+        return int(first), int(last)
+
+    def strongest(self, span: tuple[int, int], weights: np.ndarray) -> np.ndarray:
+        """The places of the few terms that weigh most in a span."""
+        places = np.flatnonzero((self.starts >= span[0]) & (self.ends <= span[1]) & (weights > 0))
+        places = places[weights[places] >= _FAINTEST * weights[places].max(initial=0)]
+        return np.sort(places[np.argsort(-weights[places], kind="stable")[:_HIGHLIGHTS]])
+
+    def quote(self, span: tuple[int, int], places: np.ndarray | list[int]) -> Quote:
+        """The span on one line, with an ellipsis wherever it cuts a sentence."""
+        first, last = span
+        opens = first == 0 or _ends_sentence(self.text[max(first - 8, 0) : first])
+        at_end = last == len(self.text) and self.is_whole
+        closes = at_end or _ends_sentence(self.text[max(last - 8, 0) : last] + " ")
+        lead, body = "" if opens else "…", self.text[first:last].rstrip().replace("\n", " ")
+        shift = len(lead) - first
+        marks = [[int(self.starts[i]) + shift, int(self.ends[i]) + shift] for i in places]
+        return Quote(lead + body + ("" if closes else "…"), marks)
+
+
+def _ends_sentence(text: str) -> bool:
+    return any(not text[found.end() :].strip() for found in _BREAK.finditer(text))
+
+
+@dataclass
+class Library:
+    """Reads a study's texts, each once, and remembers which passages recur among them."""
+
+    study: Study
+    _readings: dict[int, Reading] = field(default_factory=dict)
+    _runs: Counter[int] = field(default_factory=Counter)
+
+    def read(self, row: int) -> Reading:
+        if row not in self._readings:
+            assert self.study.texts is not None and self.study.preprocessor is not None
+            whole = self.study.texts[row]
+            text, found = self.study.preprocessor.locate(whole[:_READ_CHARACTERS])
+            starts, ends, terms = np.array(found, np.int64).reshape(-1, 3).T
+            reading = Reading(text, starts, ends, terms, len(whole) <= _READ_CHARACTERS)
+            self._readings[row] = reading
+            self._runs.update(reading.run_set)
+        return self._readings[row]
+
+    def has_read(self, rows: np.ndarray) -> np.ndarray:
+        return np.isin(rows, list(self._readings))
+
+    def freshness(self, reading: Reading) -> np.ndarray:
+        """For each of a text's terms: 1, or less if it repeats or is in other texts' passages."""
+        _, term, uses = np.unique(reading.terms, return_inverse=True, return_counts=True)
+        freshness = 1 / np.sqrt(uses[term])
+        if reading.runs:
+            is_copied = np.array([self._runs[run] > 1 for run in reading.runs])
+            freshness[np.convolve(is_copied, np.ones(3)) > 1] *= 0.1
+        return freshness
+
+    def display(self, covariate: str, row: int) -> str:
+        return self.study.columns[covariate].display(self.study.values[covariate][row])

@@ -1,0 +1,48 @@
+"""Which topics matter most for each `by` column."""
+
+import numpy as np
+import polars as pl
+
+from topictilt.explore.association import adjusted_values, associate
+from topictilt.explore.sample import Sample
+from topictilt.explore.separation import separate
+from topictilt.inference.folds import assign_folds
+from topictilt.tables import Tables
+
+
+def importance_tables(sample: Sample, seed: int = 0) -> Tables:
+    """`importance`, and for numbers the `association_covariances` that merging topics needs."""
+    study, rows = sample.study, sample.rows
+    groups, duplicates = (
+        None if keys is None else keys[rows] for keys in (study.groups, study.duplicates)
+    )
+    folds = assign_folds(len(rows), seed=seed, groups=groups, duplicates=duplicates)
+    frames, covariances = [], []
+    for column in (term.column for term in study.design.by):
+        separation = separate(sample, column.name, folds)
+        association = dict.fromkeys(
+            ("association", "lower", "upper"), np.full(study.n_topics, np.nan)
+        )
+        if column.kind == "number":
+            values = adjusted_values(study, column.name)
+            found = associate(study, values, np.arange(study.n_documents))
+            association = found.columns()
+            covariances.append(found.covariances(column.name))
+        table = {
+            "topic": np.arange(1, study.n_topics + 1),
+            "covariate": column.name,
+            "separation": separation.estimate,
+            "separation_lower": separation.lower,
+            "separation_upper": separation.upper,
+            **association,
+            "explained": separation.explained,
+        }
+        frames.append(pl.DataFrame(table))
+    tables = {"importance": with_rank(pl.concat(frames).fill_nan(None))}
+    return tables | ({"association_covariances": pl.concat(covariances)} if covariances else {})
+
+
+def with_rank(importance: pl.DataFrame) -> pl.DataFrame:
+    """Rank 1 goes to the topic that accounts for most of a column's variance."""
+    rank = pl.col("explained").rank("ordinal", descending=True).over("covariate")
+    return importance.with_columns(rank=rank.cast(pl.Int64))

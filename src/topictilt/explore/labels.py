@@ -1,0 +1,78 @@
+"""Automatic topic labels: a few terms that are common in a topic and particular to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from topictilt.inference.coherence import top_terms
+from topictilt.inference.topics import Topics
+
+_CANDIDATES = 30
+_TERMS = 3
+_LONGEST = 44
+_PHRASE_BONUS = 1.6
+_SAME_STEM = 5
+
+
+def label_topics(topics: Topics, terms: np.ndarray) -> list[str]:
+    """One label for each topic. No two are alike, and none repeats a word."""
+    joint = topics.words * topics.shares[:, None]
+    scores = topics.words * np.sqrt(joint / np.maximum(joint.sum(axis=0), 1e-300))
+    # A label names a subject, so a word that belongs to one side gives way to a neutral one.
+    scores *= np.exp(-_partiality(topics))
+    labels: list[str] = []
+    taken: set[str] = set()
+    for topic, top in enumerate(top_terms(scores, _CANDIDATES)):
+        names = terms[top].tolist()
+        merits = scores[topic, top] * [_legibility(name) for name in names]
+        # A term that another topic has more claim to comes last.
+        merits *= np.where(scores[:, top].argmax(axis=0) == topic, 1, 0.5)
+        ranked = [names[place] for place in np.argsort(-merits, kind="stable")]
+        chosen = _choose(sorted(ranked, key=taken.__contains__))
+        taken.update(chosen)
+        label = ", ".join(chosen)
+        labels.append(f"{label} ({topic + 1})" if label in labels else label)
+    return labels
+
+
+def _partiality(topics: Topics) -> np.ndarray | float:
+    """Each term's largest tilt per standard deviation, unless the features are many levels."""
+    scaling = topics.scaling
+    standardised = scaling.offset == scaling.mean
+    if not standardised.any():
+        return 0.0
+    tilt = topics.tilt[standardised] * scaling.scale[standardised, None]
+    return np.abs(tilt - (tilt @ (topics.shares @ topics.words))[:, None]).max(axis=0)
+
+
+def _legibility(term: str) -> float:
+    words = term.split()
+    if len(term) < 2 or not any(map(str.isalpha, term)) or len(set(words)) < len(words):
+        return 0.1
+    return _PHRASE_BONUS if 1 < len(words) <= 3 else 1.0
+
+
+def _choose(ranked: Sequence[str]) -> list[str]:
+    chosen = [ranked[0]]
+    for term in ranked[1:]:
+        fits = len(", ".join([*chosen, term])) <= _LONGEST
+        if fits and len(chosen) < _TERMS and not any(_overlap(term, other) for other in chosen):
+            chosen.append(term)
+    return chosen
+
+
+def _overlap(first: str, second: str) -> bool:
+    """Whether two terms share a word, in any of its forms."""
+    return any(_same_word(a, b) for a in first.split() for b in second.split())
+
+
+def _same_word(first: str, second: str) -> bool:
+    short, long = sorted((first, second), key=len)
+    if short >= "\u2e80":  # Chinese and Japanese words are built from shared characters.
+        return short in long
+    if len(short) >= _SAME_STEM and short[:_SAME_STEM] == long[:_SAME_STEM]:
+        return True
+    stem = short.removesuffix("y").removesuffix("e") if len(short) > 3 else short
+    return short == long or (
+        len(stem) > 2 and long.startswith(stem) and len(long) <= len(short) + 3
+    )

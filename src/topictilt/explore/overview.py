@@ -1,0 +1,72 @@
+"""Every table that describes a fitted model and its documents."""
+
+import polars as pl
+
+from topictilt import progress
+from topictilt.explore import topic_summary, word_search
+from topictilt.explore.association import segment_importance
+from topictilt.explore.covariates import contrast_table, topic_words_along
+from topictilt.explore.examples import examples
+from topictilt.explore.excerpts import Library
+from topictilt.explore.held_out import HeldOut, disagreements, positions
+from topictilt.explore.importance import importance_tables
+from topictilt.explore.sample import Sample
+from topictilt.explore.study import Study
+from topictilt.tables import Tables
+from topictilt.threads import serial_blas
+
+
+def explore_all(
+    study: Study,
+    held_out: HeldOut | None = None,
+    segment: pl.Series | None = None,
+    seed: int = 0,
+    quotes: bool = True,
+    **listing: object,
+) -> tuple[Tables, list[str]]:
+    """The tables, and notes for the user.
+
+    held_out: each `by` column's held-out predictions
+    segment: a value for each document, by which importance is broken down
+    quotes: whether to make the tables that quote documents
+    listing: the options of `effect_tables`
+    """
+    with serial_blas():
+        tables, notes = {}, []  # EFFECTS
+        with progress.stage("Describing topics"):
+            sample = Sample.draw(study)
+            tables |= describe(sample, held_out or {}, segment, seed)
+        if study.texts is not None and study.preprocessor is not None:
+            with progress.stage("Finding examples"):
+                tables["followers"] = word_search.followers(sample)
+                tables |= quote(sample, held_out or {}, tables) if quotes else {}
+    return tables, notes
+
+
+def describe(sample: Sample, held_out: HeldOut, segment: pl.Series | None, seed: int) -> Tables:
+    study = sample.study
+    covariances = topic_summary.share_covariances(study)
+    return {
+        "contrasts": contrast_table(study),
+        "topics": topic_summary.topic_table(sample),
+        "share_covariances": covariances,
+        "topic_correlations": topic_summary.topic_correlations(covariances),
+        "topic_words_along": topic_words_along(study),
+        "term_topics": topic_summary.term_topics(study),
+        **importance_tables(sample, seed),
+        "segment_importance": segment_importance(study, segment),
+        "positions": positions(study, held_out),
+    }
+
+
+def quote(sample: Sample, held_out: HeldOut, tables: Tables) -> Tables:
+    library = Library(sample.study)
+    lists = [
+        tables[name] for name in ("general_words", "words", "topic_words_along") if name in tables
+    ]
+    listed = [term for table in lists for term in table["term"].unique(maintain_order=True)]
+    return {
+        "examples": examples(library),
+        "disagreements": disagreements(library, held_out),
+        "term_examples": word_search.term_examples(library, sample, listed),
+    }

@@ -1,0 +1,124 @@
+"""How well a topic's wording alone tells the sides apart, in documents that it has not seen.
+
+The label is first freed of what the topic shares and the other columns explain. Within each topic,
+a term's weight is then the mean of that residual over its uses in the other folds. Separation is
+the correlation of a document's residual with the mean weight of its words in the topic.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from topictilt.explore.association import (
+    clusters_of,
+    effective_degrees,
+    other_columns,
+    residuals,
+    weights_of,
+)
+from topictilt.explore.sample import Sample
+from topictilt.inference.coherence import top_terms
+from topictilt.inference.folds import out_of_fold
+
+_PRIOR_USES = 5.0  # Shrinks the weights of rare terms.
+_LEVELS_PER_TOPIC = 3
+# Every two documents enter twice, each once as the one held out, which at most doubles the variance.
+_REUSE = 2.0
+
+
+class Separation(NamedTuple):
+    """One value for each topic."""
+
+    estimate: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    explained: np.ndarray  # the part of the label's variance due to discussing it and its wording
+
+
+def separate(sample: Sample, name: str, folds: np.ndarray) -> Separation:
+    """Each topic's separation of one `by` column. `folds` has a fold for each sampled document."""
+    study, rows = sample.study, sample.rows
+    weights = weights_of(study, rows)
+    masses = sample.shares * weights[:, None].astype(np.float32)
+    labels, choices = _labels(sample, name)
+    others = other_columns(study, name, rows)
+    labels = residuals(labels, others, weights)
+    unexplained = residuals(labels, np.hstack([others, sample.shares[:, 1:]]), weights)
+    # Labels that the other columns determine leave only rounding error.
+    unexplained *= np.abs(unexplained).max(axis=0) > 1e-6 * np.abs(labels).max(axis=0)
+    variance = max((weights @ np.square(labels)).sum(), 1e-300)
+    unexplained = (unexplained / np.sqrt(variance)).astype(np.float32)
+
+    # Per document and topic: label x score, label x label and score x score.
+    moments = np.zeros((3, *masses.shape), np.float32)
+    for choice in choices.T if len(np.unique(folds)) > 1 else ():
+        target = unexplained[:, choice]
+        score = _centre(_cross_fit(sample, target, folds), masses, folds)
+        target = _centre(target, masses, folds)
+        moments += target * score, target * target, score * score
+    moments *= sample.shares
+    sums = [clusters_of(study, rows) @ moment for moment in moments]
+    estimate, lower, upper = _correlate(*sums)
+
+    share = np.maximum(masses.sum(axis=0), 1e-30)
+    means = np.take_along_axis(masses.T @ labels / share[:, None], choices, axis=1)
+    between = share * np.square(means).sum(axis=1) / variance
+    within = np.square(np.fmax(estimate, 0)) * sums[1].sum(axis=0)
+    return Separation(estimate, lower, upper, between + within)
+
+
+def _labels(sample: Sample, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The column as features, and which each topic is judged on: its commonest levels."""
+    own = [covariate == name for covariate, _ in sample.study.design.features]
+    labels = sample.study.matrix[np.ix_(sample.rows, own)]
+    return labels, top_terms(sample.shares.T @ labels, _LEVELS_PER_TOPIC)
+
+
+def _cross_fit(sample: Sample, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each document's mean term weight in each topic, with weights from the other folds."""
+    words = np.ascontiguousarray(sample.study.topics.words.T, np.float32)
+    shares, ratios = sample.shares, sample.ratios
+    masses = shares * (weights_of(sample.study, sample.rows)[:, None] * len(shares))
+    masses = masses.astype(np.float32)
+    parts = {fold: ratios[folds == fold] for fold in np.unique(folds)}
+    sums = {
+        fold: [part.T @ values[folds == fold] for values in (masses, masses * target)]
+        for fold, part in parts.items()
+    }
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        fold = folds[test][0]
+        uses, totals = (
+            sum(pair[side] for other, pair in sums.items() if other != fold) * words
+            for side in range(2)
+        )
+        totals -= uses * (totals.sum(axis=0) / np.maximum(uses.sum(axis=0), 1e-30))
+        totals *= words / (uses + np.float32(_PRIOR_USES))
+        part, own = parts[fold], shares[test]
+        return own * (part @ totals) / (own * (part @ words) + 1)
+
+    return out_of_fold(fit_predict, folds).astype(np.float32)
+
+
+def _centre(values: np.ndarray, masses: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Less each fold's mean: a fold that runs high leaves the others low, which is no signal."""
+    members = (folds == np.arange(folds.max() + 1)[:, None]).astype(np.float32)
+    means = members @ (values * masses) / np.maximum(members @ masses, 1e-30)
+    return values - means[folds]
+
+
+def _correlate(
+    products: np.ndarray, targets: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The correlation and its 95% interval, from each cluster's sums (clusters x K)."""
+    target_sum, score_sum = targets.sum(axis=0), scores.sum(axis=0)
+    varies = (target_sum > 1e-12) & (score_sum > 1e-20)
+    target_sum, score_sum = (np.where(varies, sums, np.nan) for sums in (target_sum, score_sum))
+    products = products / np.sqrt(target_sum * score_sum)
+    estimate = np.clip(products.sum(axis=0), -0.999999, 0.999999)
+    parts = np.nan_to_num(targets / target_sum + scores / score_sum) / 2
+    errors = (products - estimate * parts) / np.sqrt(np.maximum(1 - parts, 1e-6))
+    spread = np.sqrt(_REUSE * np.square(errors).sum(axis=0)) / (1 - estimate**2)
+    margin = stdtrit(effective_degrees(parts), 0.975) * spread
+    return estimate, np.tanh(np.arctanh(estimate) - margin), np.tanh(np.arctanh(estimate) + margin)

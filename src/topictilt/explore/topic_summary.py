@@ -1,0 +1,99 @@
+"""What each topic is: its label, words and diagnostics, and how topics relate."""
+
+import numpy as np
+import polars as pl
+
+from topictilt.explore.labels import label_topics
+from topictilt.explore.sample import Sample
+from topictilt.explore.study import Study
+from topictilt.inference.coherence import coherence, top_terms
+
+_FREX_CANDIDATES = 1_000  # A term below these has too low a rank in probability to be listed.
+_UNUSED = 0.05  # of an even share
+_TOPICS_PER_TERM = 3
+_LEAST_TERM_SHARE = 0.05
+
+
+def topic_table(sample: Sample) -> pl.DataFrame:
+    """The `topics` table. `stability` is left empty."""
+    study = sample.study
+    words, n_topics = study.topics.words, study.n_topics
+    top = top_terms(words)
+    term_counts = sample.counts.sum(axis=0) * (study.n_documents / len(sample.rows))
+    return pl.DataFrame(
+        {
+            "topic": np.arange(1, n_topics + 1),
+            "label": label_topics(study.topics, study.terms),
+            "share": np.average(study.shares, axis=0, weights=study.weights),
+            "top_words": [", ".join(row) for row in study.terms[top]],
+            "frex_words": [", ".join(row) for row in study.terms[frex_terms(words, term_counts)]],
+            "coherence": coherence(sample.counts, top),
+            "exclusivity": exclusivity(words, top),
+            "unused": study.topics.shares < _UNUSED / n_topics,
+            "stability": pl.Series([None] * n_topics, dtype=pl.Float64),
+        }
+    )
+
+
+def frex_terms(words: np.ndarray, term_counts: np.ndarray) -> np.ndarray:
+    """Each topic's top terms by FREX. As in stm, a rare term's exclusivity is shrunk to 1 / K."""
+    owned, even = _ownership(words), 1 / len(words)
+    noise = (owned * (1 - owned)).sum(axis=0) / np.maximum(term_counts - 1, 1e-12)
+    shrinkage = np.minimum(noise / np.maximum(np.square(owned - even).sum(axis=0), 1e-100), 1)
+    shrinkage[term_counts <= 1] = 1
+    candidates = top_terms(words, _FREX_CANDIDATES)
+    scores = _frex(words, owned + shrinkage * (even - owned), candidates, weight=0.5)
+    return np.take_along_axis(candidates, top_terms(scores), axis=1)
+
+
+def exclusivity(words: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """As in stm: the top words' total FREX, with a weight of 0.7 on exclusivity."""
+    return _frex(words, _ownership(words), top, weight=0.7).sum(axis=1)
+
+
+def _ownership(words: np.ndarray) -> np.ndarray:
+    return words / np.maximum(words.sum(axis=0), 1e-300)
+
+
+def _frex(words: np.ndarray, owned: np.ndarray, terms: np.ndarray, weight: float) -> np.ndarray:
+    return 1 / (weight / _ranks(owned, terms) + (1 - weight) / _ranks(words, terms))
+
+
+def _ranks(values: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """These terms' ranks in each row, as shares of its length. Ties get their mean rank."""
+    ranks = [
+        ordered.searchsorted(row[chosen]) + ordered.searchsorted(row[chosen], "right") + 1
+        for row, ordered, chosen in zip(values, np.sort(values, axis=1), terms, strict=True)
+    ]
+    return np.array(ranks) / (2 * values.shape[1])
+
+
+def term_topics(study: Study) -> pl.DataFrame:
+    """The few topics that account for most of each term's uses."""
+    owned = _ownership(study.topics.words * study.topics.shares[:, None]).T
+    topics = top_terms(owned, _TOPICS_PER_TERM)
+    shares = np.take_along_axis(owned, topics, axis=1)
+    terms, places = np.nonzero((shares >= _LEAST_TERM_SHARE) | (shares == shares[:, :1]))
+    return pl.DataFrame(
+        {
+            "term": pl.Series(study.terms, dtype=pl.String).gather(terms),
+            "topic": topics[terms, places] + 1,
+            "share": shares[terms, places],
+        }
+    )
+
+
+def share_covariances(study: Study) -> pl.DataFrame:
+    """topic, other, covariance: how shares vary together over documents. Merges add these."""
+    matrix = np.cov(study.shares, rowvar=False, aweights=study.weights, ddof=0)
+    topic, other = np.indices((study.n_topics, study.n_topics)).reshape(2, -1) + 1
+    return pl.DataFrame({"topic": topic, "other": other, "covariance": matrix.ravel()})
+
+
+def topic_correlations(covariances: pl.DataFrame) -> pl.DataFrame:
+    """The correlation of every two topics' shares, in both orders. Null if one never varies."""
+    is_own = pl.col("topic") == pl.col("other")
+    variance = pl.when(is_own & (pl.col("covariance") > 1e-20)).then("covariance").max()
+    spread = (variance.over("topic") * variance.over("other")).sqrt()
+    correlation = (pl.col("covariance") / spread).clip(-1, 1)
+    return covariances.select("topic", "other", correlation=correlation).filter(~is_own)
