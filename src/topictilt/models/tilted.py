@@ -87,13 +87,7 @@ class TiltedTopicModel(EMTopicModel):
         controls: Any = None,
         prevalence: Any = None,
     ) -> Covariates:
-        """The features of y, then the further covariates, then the controls."""
-        leading = np.hstack([own, check_design(covariates, documents, "covariates")])
-        return Covariates(
-            np.hstack([leading, check_design(controls, documents, "controls")]),
-            leading.shape[1] if self.topic_tilt else 0,
-            None if prevalence is None else check_design(prevalence, documents, "prevalence"),
-        )
+        return gather_covariates(documents, own, self.topic_tilt, covariates, controls, prevalence)
 
     def _plain_topics(self, documents: Documents) -> Topics:
         shared = ("n_components", "alpha", "eta", "random_state", "n_jobs")
@@ -107,3 +101,20 @@ class TiltedTopicModel(EMTopicModel):
             return super()._start_stream(documents, design)
         topics = self._plain_topics(documents)
         return SparseStream.start(topics, design, self.sparsity, self.learning_rate)
+
+
+def gather_covariates(
+    documents: Documents,
+    own: np.ndarray,
+    topic_tilt: bool,
+    covariates: Any = None,
+    controls: Any = None,
+    prevalence: Any = None,
+) -> Covariates:
+    """The features of y, then the further covariates, then the controls."""
+    leading = np.hstack([own, check_design(covariates, documents, "covariates")])
+    return Covariates(
+        np.hstack([leading, check_design(controls, documents, "controls")]),
+        leading.shape[1] if topic_tilt else 0,
+        None if prevalence is None else check_design(prevalence, documents, "prevalence"),
+    )
