@@ -8,7 +8,7 @@ lane wants of it.
 
 import numpy as np
 
-from topictilt.kernels.compile import kernel
+from topictilt.kernels.compile import inline, kernel
 from topictilt.kernels.lanes import (
     LANES,
     absolute,
@@ -21,9 +21,18 @@ from topictilt.kernels.lanes import (
     store,
     total,
 )
+from topictilt.kernels.prefetch import prefetch
 
 ROW = 2 * LANES
 LARGEST_COUNT = 255
+# A large table is far from the processor, so rows are asked for this many entries early.
+_AHEAD = 64
+
+
+@inline
+def _prefetch_row(table: np.ndarray, feature: int) -> None:
+    prefetch(table, feature * ROW)
+    prefetch(table, feature * ROW + LANES)
 
 
 @kernel
@@ -35,6 +44,7 @@ def count_sides(
         high = load(sides, codes[document] * ROW)
         low = load(sides, codes[document] * ROW + LANES)
         for entry in range(indptr[document], indptr[document + 1]):
+            _prefetch_row(table, indices[min(entry + _AHEAD, len(indices) - 1)])
             row = indices[entry] * ROW
             store(table, row, load(table, row) + high)
             store(table, row + LANES, load(table, row + LANES) + low)
@@ -89,6 +99,7 @@ def sweep(
         first, last = indptr[document], indptr[document + 1]
         score, square = splat(0.0), splat(0.0)
         for entry in range(first, last):
+            _prefetch_row(table, indices[min(entry + _AHEAD, last - 1)])
             row = indices[entry] * ROW
             value = values[int(min(counts[entry], LARGEST_COUNT))]
             score += load(table, row) * value

@@ -5,7 +5,7 @@ import numpy as np
 from topictilt.inference.folds import out_of_fold
 from topictilt.inference.ridge import Learner, Problem, Solution
 from topictilt.models.stack.logit import Evidence
-from topictilt.models.stack.scorer import Scorer, compress
+from topictilt.models.stack.scorer import compress
 from topictilt.models.stack.training import (
     Stack,
     Training,
@@ -38,8 +38,7 @@ def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
     )
     baselines, members = solved[: len(plain)], solved[len(plain) :]
 
-    topic_center = training.center(training.root_shares)
-    topics = (training.root_shares - topic_center) * training.usable[:, None]
+    topics = training.topics
     by_topic = out_of_fold(
         lambda train, test: topics[test] @ _regress(topics[train], targets[train]), folds
     )
@@ -57,15 +56,9 @@ def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
     # What a feature adds to every class says nothing, and would clutter explanations.
     combined -= combined.mean(axis=0)
     shares = prior(targets)
-    scorer = Scorer(
-        n_features=training.data.windows.documents.n_terms,
-        kept=training.data.windows.features,
+    scorer = training.scorer(
         **compress(combined),
-        topic_center=topic_center,
         topic_weights=of_topics * _regress(topics, targets),
-        length_center=0.0,
-        length_weights=np.zeros(n_classes),
-        length_gate=0.0,
         base=of_prior * shares + of_log_prior * np.log(shares),
         empty_score=np.log(shares),
     )

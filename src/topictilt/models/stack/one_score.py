@@ -5,7 +5,7 @@ from scipy.special import logit
 
 from topictilt.inference.ridge import Learner, Problem
 from topictilt.models.stack.logit import Evidence
-from topictilt.models.stack.scorer import Scorer, compress
+from topictilt.models.stack.scorer import compress
 from topictilt.models.stack.training import (
     Stack,
     Training,
@@ -14,20 +14,22 @@ from topictilt.models.stack.training import (
     prior,
 )
 
-# The first gives the polarity that the gate strengthens or weakens.
+# The sum of the first two is the polarity: the stack's default, and what its gate acts on.
 _RIDGES = (
     Learner(0.8, idf_power=1.0, tilt_in_scale=3, smoothing=3),
-    Learner(0.15, idf_power=0.25, tilt_in_scale=10, smoothing=3),
-    Learner(5.0, idf_power=0.5, tilt_in_scale=3),
+    Learner(1.0, idf_power=0.5),
+    Learner(0.1, idf_power=0.25, tilt_in_scale=10, smoothing=3),
 )
 _TILTS = (Learner(None, smoothing=0.5), Learner(None, smoothing=4), Learner(None, smoothing=40))
 _SHAPE = Learner(1.0, idf_power=0.5, tilt_in_scale=3)
 _BASELINES = baseline_learners((0.1, 0.4, 1.5))
-_MAIN_PENALTY = 1.0
-_MINOR_PENALTY = 20.0
+
+_POLARITY_PENALTY = 1.0
 _INTERCEPT_PENALTY = 0.01
-_POSITIVE_RIDGES = True
-_POSITIVE_TILTS = False
+# These are divided by the number of documents: a small corpus keeps close to the default.
+_MAIN_PENALTY = 5e3
+_MINOR_PENALTY = 5e4
+_TOPIC_PENALTY = 5e5
 
 
 def fit_one_score(training: Training, level_targets: np.ndarray, targets: np.ndarray) -> Stack:
@@ -39,46 +41,49 @@ def fit_one_score(training: Training, level_targets: np.ndarray, targets: np.nda
         [Problem(_SHAPE, shape) for shape in _shapes(target, training.data.levels)],
         [Problem(learner, target) for learner in _TILTS],
     )
-    linear = ridges + tilts + shapes
-    polar = ridges[0].held_out
+    members = ridges + tilts + shapes
+    polarity = ridges[0].held_out + ridges[1].held_out
     log_length = np.log1p(training.lengths)
-    length_center, topic_center = map(training.center, (log_length, training.root_shares))
+    length_center = float(training.center(log_length))
     log_length -= length_center
-    intercept = np.ones(len(targets))
     groups = [
-        ([x.held_out for x in ridges], _MAIN_PENALTY, _POSITIVE_RIDGES),
-        ([x.held_out for x in tilts], _MAIN_PENALTY, _POSITIVE_TILTS),
-        ([x.held_out for x in shapes], _MINOR_PENALTY, False),
-        ([polar * x.held_out for x in shapes], _MINOR_PENALTY, False),
-        (list((training.root_shares - topic_center).T), _MINOR_PENALTY, False),
-        ([log_length, polar * log_length], _MINOR_PENALTY, False),
-        ([intercept], _INTERCEPT_PENALTY, False),
+        ([member.held_out for member in ridges + tilts], _MAIN_PENALTY),
+        ([member.held_out for member in shapes], _MINOR_PENALTY),
+        ([polarity * member.held_out for member in shapes], _MINOR_PENALTY),
+        (list(training.topics.T), _TOPIC_PENALTY),
+        ([log_length, polarity * log_length], _MINOR_PENALTY),
     ]
-    weights, held_out = training.cross_fit(_evidence(groups), targets)
-    edges = np.cumsum([len(linear), len(shapes), len(topic_center)])
-    of_linear, of_gates, of_topics, (of_length, length_gate, base) = np.split(weights, edges)
+    columns = [column for group, _ in groups for column in group]
+    penalties = np.array([penalty for group, penalty in groups for _ in group])
+    evidence = _evidence(polarity, columns, penalties)
+    # Dependent documents are fewer in effect, and each of them also weighs less.
+    dependence = _design_effect(evidence.values[:, 0], targets[:, 0], training.data.folds)
+    evidence.penalties[2:] *= dependence**2 / len(targets)
+    weights, held_out = training.cross_fit(evidence, targets)
 
-    mixing = np.zeros((3, len(linear)), np.float32)
-    mixing[0], mixing[1, 0], mixing[2, len(linear) - len(shapes) :] = of_linear, 1, of_gates
-    scorer = Scorer(
-        n_features=training.data.windows.documents.n_terms,
-        kept=training.data.windows.features,
-        **compress(mixing @ np.array([x.weights for x in linear])),
-        topic_center=topic_center,
+    base, of_polarity = weights[:2]
+    edges = np.cumsum([len(members), len(shapes), len(training.topic_center)])
+    of_members, of_gates, of_topics, (of_length, length_gate) = np.split(weights[2:], edges)
+    plain, polar, intensity = mixing = np.zeros((3, len(members)), np.float32)
+    polar[:2] = 1
+    plain[:] = of_members + of_polarity * polar
+    intensity[len(members) - len(shapes) :] = of_gates
+    scorer = training.scorer(
+        **compress(mixing @ np.array([member.weights for member in members])),
         topic_weights=of_topics[:, None],
-        length_center=float(length_center),
-        length_weights=np.array([of_length]),
+        length_center=length_center,
+        length_weight=float(of_length),
         length_gate=float(length_gate),
         base=np.array([base]),
         empty_score=logit(prior(targets)),
     )
     baseline = best_baseline(np.array([x.held_out[:, None] for x in baselines]), targets)
-    groups = [([baseline[:, 0]], _MAIN_PENALTY, True), ([intercept], _INTERCEPT_PENALTY, False)]
-    return Stack(scorer, held_out, training.cross_fit(_evidence(groups), targets)[1])
+    _, baseline = training.cross_fit(_evidence(baseline[:, 0], [], np.empty(0)), targets)
+    return Stack(scorer, held_out, baseline)
 
 
 def _shapes(target: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
-    """Targets for wording that marks how far from the usual a label is, in either direction."""
+    """Targets for wording that marks a label far from the usual, far from the middle, or low."""
     if len(target) < 3:
         return []
     offset = target - target[levels].mean()
@@ -89,9 +94,23 @@ def _stretch(values: np.ndarray) -> np.ndarray:
     return (values - values.min()) / (np.ptp(values) or 1)
 
 
-def _evidence(groups: list[tuple[list[np.ndarray], float, bool]]) -> Evidence:
-    """From groups of columns, each with its penalty and whether its weights must be positive."""
-    columns = [(column, *rule) for group, *rule in groups for column in group]
-    values, penalties, positive = zip(*columns, strict=True)
-    values_array = np.stack(values, axis=1, dtype=np.float32)[:, None]
-    return Evidence(values_array, np.array(penalties), np.array(positive))
+def _evidence(polarity: np.ndarray, others: list[np.ndarray], penalties: np.ndarray) -> Evidence:
+    """An intercept, then the polarity, whose weight may not be negative, then the others."""
+    values = np.stack([np.ones_like(polarity), polarity, *others], axis=1, dtype=np.float32)
+    penalties = np.concatenate([[_INTERCEPT_PENALTY, _POLARITY_PENALTY], penalties])
+    return Evidence(values[:, None], penalties, np.arange(len(penalties)) == 1)
+
+
+def _design_effect(columns: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> float:
+    """How many times more the folds disagree about the columns than random folds would.
+
+    It is near 1 for independent documents, and large when folds hold out a few whole authors.
+    """
+    default = columns[:, :2].astype(np.float64)
+    residuals = targets - default @ np.linalg.lstsq(default, targets)[0]
+    pulls = columns * residuals[:, None]
+    pulls -= pulls.mean(axis=0)
+    pulls /= pulls.std(axis=0) + 1e-12
+    sizes = np.bincount(folds)
+    sums = np.array([np.bincount(folds, pull) for pull in pulls.T])
+    return max(1.0, float((sums**2 / sizes).sum() / (len(sums) * (len(sizes) - 1))))

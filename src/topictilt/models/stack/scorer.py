@@ -29,7 +29,7 @@ class _Reading(NamedTuple):
 class Scorer:
     """With x a document's features as a row of unit length, and l its centred log length,
 
-        score = base + l length_weights + topics . topic_weights + x . plain + gate * x . polar
+        score = base + l length_weight + topics . topic_weights + x . plain + gate * x . polar
         gate  = x . intensity + l length_gate
 
     The gate lets some words and the length say how strongly the other words count. Only a single
@@ -38,15 +38,25 @@ class Scorer:
 
     n_features: int
     kept: np.ndarray | None  # the features that have weights; None is all
-    weights: np.ndarray  # kept features x vectors, float16 within +-1
-    weight_scales: np.ndarray  # vectors
     topic_center: np.ndarray  # topics: the mean root share
     topic_weights: np.ndarray  # topics x scores
-    length_center: float
-    length_weights: np.ndarray  # scores
-    length_gate: float
+    weights: np.ndarray  # kept features x vectors, float16 within +-1
+    weight_scales: np.ndarray  # vectors
     base: np.ndarray  # scores
     empty_score: np.ndarray  # scores: those of a document with no features
+    length_center: float = 0.0
+    length_weight: float = 0.0
+    length_gate: float = 0.0
+
+    def __post_init__(self) -> None:
+        n_scores = len(self.base)
+        n_kept = self.n_features if self.kept is None else len(self.kept)
+        if (
+            self.weights.shape != (n_kept, 3 if n_scores == 1 else n_scores)
+            or self.topic_weights.shape != (len(self.topic_center), n_scores)
+            or (self.kept is not None and np.any((self.kept < 0) | (self.kept >= self.n_features)))
+        ):
+            raise ValueError("The predictor's weights do not match its features.")
 
     @cached_property
     def _weights(self) -> np.ndarray:
@@ -92,7 +102,7 @@ class Scorer:
         presence = sparse.csr_array((values, indices, indptr), (block.size, len(self.weights)))
         has_features = (lengths > 0)[:, None]
         log_length = np.log1p(lengths) - self.length_center
-        base = self.base + log_length[:, None] * self.length_weights
+        base = self.base + log_length[:, None] * self.length_weight
         topics = (np.sqrt(block.columns["shares"]) - self.topic_center) * has_features
         return _Reading(
             presence, topics, np.where(has_features, base, self.empty_score), log_length

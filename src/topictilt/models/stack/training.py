@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +61,19 @@ class Training:
     def center(self, values: np.ndarray) -> np.ndarray:
         """The mean over the documents that have features."""
         return values[self.usable].sum(axis=0) / max(self.usable.sum(), 1)
+
+    @cached_property
+    def topic_center(self) -> np.ndarray:
+        return self.center(self.root_shares)
+
+    @property
+    def topics(self) -> np.ndarray:
+        """The topic evidence, documents x topics."""
+        return (self.root_shares - self.topic_center) * self.usable[:, None]
+
+    def scorer(self, **fitted: Any) -> Scorer:
+        windows = self.data.windows
+        return Scorer(windows.documents.n_terms, windows.features, self.topic_center, **fitted)
 
     def solve(self, *groups: Sequence[Problem]) -> list[list[Solution]]:
         """Solve all the problems together, and hand the solutions back in their groups."""
