@@ -1,5 +1,6 @@
 """The default predictor of a number."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -59,25 +60,30 @@ class StackedRegressor(RegressorMixin, StackedModel):
 
     def predict(self, X: Any, *, shares: Any = None) -> np.ndarray:
         """Expected values inside the observed range. A document with no features gets the mean."""
-        return self._predict(X, shares)[0]
+        return self.predict_with_intervals(X, (), shares=shares)[0]
 
     def predict_interval(self, X: Any, coverage: float = 0.8, *, shares: Any = None) -> np.ndarray:
         """Lower and upper ends, documents x 2, that hold this share of new documents' values."""
-        if not 0 < coverage < 1:
-            raise TopicTiltError(f"The coverage must lie between 0 and 1, not {coverage}.")
-        predicted, is_empty = self._predict(X, shares)
-        half_width = np.where(
-            is_empty,
-            self.errors_without_text_.half_width(predicted, coverage),
-            self.errors_.half_width(predicted, coverage),
-        )
-        ends = np.stack([predicted - half_width, predicted + half_width], axis=1)
-        return ends.clip(self.low_, self.high_)
+        return self.predict_with_intervals(X, [coverage], shares=shares)[1][0]
 
-    def _predict(self, X: Any, shares: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_with_intervals(
+        self, X: Any, coverages: Sequence[float], *, shares: Any = None
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """`predict`, and `predict_interval` for each coverage, from one reading of the documents."""
+        if not all(0 < coverage < 1 for coverage in coverages):
+            raise TopicTiltError("A coverage must lie between 0 and 1, such as 0.95.")
         scores, is_empty = self._score(X, shares)
-        expected = self._in_units(self.link_(expit(scores[:, 0])))
-        return np.where(is_empty, self.mean_, expected), is_empty
+        expected = np.where(is_empty, self.mean_, self._in_units(self.link_(expit(scores[:, 0]))))
+
+        def interval(coverage: float) -> np.ndarray:
+            half_width = np.where(
+                is_empty,
+                self.errors_without_text_.half_width(expected, coverage),
+                self.errors_.half_width(expected, coverage),
+            )
+            return (expected[:, None] + half_width[:, None] * [-1, 1]).clip(self.low_, self.high_)
+
+        return expected, [interval(coverage) for coverage in coverages]
 
     def _in_units(self, targets: np.ndarray) -> np.ndarray:
         return (self.low_ + (self.high_ - self.low_) * targets).clip(self.low_, self.high_)
