@@ -164,9 +164,10 @@ def test_a_cell_of_two_million_characters_is_read_whole(saved):
         ("text,stars\nfine,1\ncold, thin,2\n", "Line 3 of data.csv has 3 cells"),
         ('text,stars\nfine,1\n"cut sho', "Line 3 .* never closed"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text file"),
-        (b"text,stars\n" + "é,1\n".encode() * 60_000 + b"\xe9,1\n", "mixes character"),
+        (b"text,stars\n" + "é,1\n".encode() * 300_000 + b"\xe9,1\n", "mixes character"),
+        (b"text,stars\n" + "é,1\n".encode() * 60 + b"\xe9,1\n", "mixes character"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_messages_name_the_cause(saved, content, message):
     with pytest.raises(TopicTiltError, match=message):

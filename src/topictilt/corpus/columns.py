@@ -189,7 +189,7 @@ def _read_typed(series: pl.Series, asked: str, spelling: str, usual: str) -> tup
 
     # Reading "1", "2", "3+" as numbers would leave out a whole class.
     in_ranges = rows.filter(keys.str.contains(_RANGE)).sum()
-    if not asked and len(keys) <= _FEW_LEVELS and in_ranges > _STRAY_SHARE * rows.sum():
+    if not asked and len(keys) <= _FEW_LEVELS and in_ranges > _STRAY_SHARE * int(rows.sum()):
         return "category", Reading(series)
     kind: Kind
     numbers = number_parts(keys)

@@ -51,7 +51,7 @@ class Interaction:
             Contrast(
                 self.name,
                 _joined(first.level, second.level),
-                np.kron(first.weights, second.weights),
+                np.outer(first.weights, second.weights).ravel(),
                 f"{first.high_label}, {second.low_label}",
                 f"{first.high_label}, {second.high_label}",
                 0.0,

@@ -70,7 +70,7 @@ def load_counts(folder: Path, metadata: Table | None) -> Table:
         counts = sparse.load_npz(path)
     except (ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile) as error:
         raise unreadable(COUNTS_FILE, error) from error
-    text, _ = read_text(folder / VOCABULARY_FILE)
+    text = read_text(folder / VOCABULARY_FILE)
     lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
     return count_table(counts, lines, metadata)
 
@@ -131,7 +131,11 @@ def _checked_matrix(counts: Any) -> "csr_array":
 
 def _checked_terms(vocabulary: Sequence[str], n_terms: int) -> tuple[str, ...]:
     # CountVectorizer's vocabulary_ maps each term to its column, in no particular order.
-    ordered = sorted(vocabulary, key=vocabulary.get) if isinstance(vocabulary, dict) else vocabulary
+    ordered = (
+        sorted(vocabulary, key=vocabulary.__getitem__)
+        if isinstance(vocabulary, dict)
+        else vocabulary
+    )
     terms = tuple(map(str, ordered))
     if len(terms) != n_terms:
         raise TopicTiltError(

@@ -14,7 +14,14 @@ import polars as pl
 
 from topictilt.errors import TopicTiltError
 from topictilt.limits import MAX_DOCUMENT_BYTES
-from topictilt.read.names import HEADER_SEARCH_ROWS, Names, column_names, count_held, find_header
+from topictilt.read.names import (
+    HEADER_SEARCH_ROWS,
+    Names,
+    column_names,
+    count_held,
+    find_header,
+    is_header,
+)
 from topictilt.read.sheets import data_rows, title_note, without_empty_columns
 from topictilt.read.table import Piece, Table
 from topictilt.read.text import Span, TextFile
@@ -78,9 +85,13 @@ def _find_layout(file: TextFile, required: Names) -> Layout:
     source, head = file.path.name, file.head()
     if not head.strip(b"\xef\xbb\xbf \t\r\n"):
         raise TopicTiltError(f"{source} is empty. Export it again, with a header and rows.")
-    records = list(islice(_records(head), HEADER_SEARCH_ROWS))
-    texts = [record.decode(errors="replace").lstrip("\ufeff") for record in records]
-    splits = [_likeliest_split(text, required) for text in texts]
+    records, texts, splits = [], [], []
+    for record in islice(_records(head), HEADER_SEARCH_ROWS):
+        records.append(record)
+        texts.append(record.decode(errors="replace").lstrip("\ufeff"))
+        splits.append(_likeliest_split(texts[-1], required))
+        if is_header(splits[-1][1], required):
+            break
     index = find_header([cells for _, cells in splits], required)
     header, (separator, cells) = texts[index], splits[index]
     names = column_names(cells, required, source)
@@ -169,16 +180,22 @@ def _irregular_cells(layout: Layout, span: Span) -> pl.DataFrame:
         text = re.sub(r"\r(?!\n)", " ", text)
     lines = io.StringIO(text, newline="").readlines()
     width = len(layout.names)
+    is_unquoted = (
+        layout.separator == "\t"
+        and '""' not in text
+        and all(line.count("\t") == width - 1 for line in lines if line.strip())
+    )
     rows, position = [], 0
     while position < len(lines):
-        row, n_lines = _next_row(layout, lines, position, span.lines_before + position + 1)
+        stop = position + 1 if is_unquoted else len(lines)
+        row, n_lines = _next_row(layout, lines, range(position, stop), span.lines_before)
         rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
         position += n_lines
     return pl.DataFrame(rows, schema=dict.fromkeys(layout.names, pl.String), orient="row")
 
 
 def _next_row(
-    layout: Layout, lines: list[str], position: int, line_number: int
+    layout: Layout, lines: list[str], within: range, lines_before: int
 ) -> tuple[list[str], int]:
     """One row and the lines that it takes. An unusual quoting must give exactly the right width."""
     width = len(layout.names)
@@ -190,18 +207,11 @@ def _next_row(
     )
     problem = "a quotation mark that is never closed, or the file is cut short"
     for quoting in quotings:
-        following = (lines[index] for index in range(position, len(lines)))
+        following = (lines[index] for index in within)
         reader = csv.reader(following, delimiter=layout.separator, strict=True, **quoting)
         try:
             row = next(reader)
         except csv.Error:
-            continue
-        taken = lines[position : position + reader.line_num]
-        if (
-            len(taken) > 1
-            and all(line.count("\t") == width - 1 for line in taken)
-            and layout.separator == "\t"
-        ):
             continue
         is_standard = quoting is quotings[0]
         if len(row) == width or (is_standard and not "".join(row[width:]).strip()):
@@ -209,6 +219,7 @@ def _next_row(
         if is_standard:
             problem = f"{len(row)} cells where the header has {width}"
     raise TopicTiltError(
-        f"Line {line_number:,} of {layout.source} has {problem}: {lines[position].strip()[:60]!r}. "
+        f"Line {lines_before + within.start + 1:,} of {layout.source} has {problem}: "
+        f"{lines[within.start].strip()[:60]!r}. "
         'Put each cell that holds a separator in quotes ("…"), and double the quotes inside it.'
     )

@@ -12,7 +12,7 @@ from topictilt.errors import TopicTiltError
 from topictilt.read.frames import DEFAULT_TEXT_COLUMN
 from topictilt.read.names import Names, fold, listed
 from topictilt.read.table import Piece, Table, plural, reading
-from topictilt.read.text import read_text
+from topictilt.read.text import read_with_encoding
 
 DOCUMENT_SUFFIXES = (".txt", ".md")
 _FILE, _FOLDER = "file", "folder"
@@ -72,7 +72,8 @@ def document_pieces(
     batch_bytes: int | None,
 ) -> Iterator[Piece]:
     """Rows follow the metadata. Files that it does not list come last, with blank values."""
-    frame, notes, ordered = pl.DataFrame(), (), list[Path | None](files)
+    frame, ordered = pl.DataFrame(), list[Path | None](files)
+    notes: tuple[str, ...] = ()
     if metadata:
         table, described = metadata
         listed_files = set(described)
@@ -80,7 +81,7 @@ def document_pieces(
         ordered, notes = described + extra, table.notes + _mismatches(described, extra)
         frame = pl.concat([table.frame, table.frame.clear(len(extra))])
     relative = [file and file.relative_to(root) for file in ordered]
-    supplied = {
+    supplied: dict[str, list[str | None]] = {
         _FILE: [path and _printable(path.as_posix()) for path in relative],
         _FOLDER: [(path and _printable("/".join(path.parts[:-1]))) or None for path in relative],
     }
@@ -131,7 +132,7 @@ def _load(table: Table, text_name: str, files: list[Path | None]) -> Table:
     for row, file in enumerate(files):
         if file:
             with reading(file.name):
-                text, encoding = read_text(file)
+                text, encoding = read_with_encoding(file)
             texts[row] = text.strip()
             by_encoding.setdefault(encoding, []).append(file.name)
     notes = tuple(

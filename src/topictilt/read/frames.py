@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from topictilt.errors import TopicTiltError
+from topictilt.limits import MAX_SHEET_CELLS
 from topictilt.read.names import Names, column_names
 
 DEFAULT_TEXT_COLUMN = "text"
+_MOST_SPARSE = 20
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
@@ -84,6 +86,11 @@ def frame_from_rows(rows: Sequence[Any], required: Names, source: str) -> pl.Dat
             )
     flat = [_flat_record(row or {}) for row in rows]
     keys = list(dict.fromkeys(key for row in flat for key in row))
+    if len(keys) * len(rows) > max(MAX_SHEET_CELLS, _MOST_SPARSE * sum(map(len, flat))):
+        raise TopicTiltError(
+            f"The rows of {source} have {len(keys):,} different keys, and most rows lack most "
+            "of them. Keep only the keys that you need."
+        )
     names = column_names(list(map(str, keys)), (), source)
     columns = (_from_values([row.get(key) for row in flat]) for key in keys)
     return pl.DataFrame(dict(zip(names, columns, strict=True)), height=len(rows))
@@ -92,7 +99,7 @@ def frame_from_rows(rows: Sequence[Any], required: Names, source: str) -> pl.Dat
 def _flat_record(record: Mapping[Any, Any], depth: int = 3) -> Mapping[Any, Any]:
     if not depth or dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[Any, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": v for inner, v in _flat_record(value, depth - 1).items()}

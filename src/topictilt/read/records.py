@@ -68,7 +68,8 @@ def _load_values(file: TextFile, span: Span, required: Names) -> Table:
 
 def _decode_values(text: str) -> tuple[list[Any], int, json.JSONDecodeError | None]:
     """The values with which a text begins, where they end, and why no more could be read."""
-    values, position = [], 0
+    values: list[Any] = []
+    position = 0
     while start := _VALUE_START.search(text, position):
         position = start.start()
         try:

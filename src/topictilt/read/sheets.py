@@ -1,7 +1,8 @@
 """What people put around the rows of a spreadsheet: empty rows and columns, totals, footnotes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from itertools import islice
 
 import polars as pl
 
@@ -27,17 +28,18 @@ def data_rows(
     cells: pl.DataFrame, required: Names, source: str, is_last: bool = True
 ) -> tuple[pl.Series, tuple[str, ...]]:
     """Mark the rows of text cells that are data, and describe the others."""
-    empty = _matching(cells, [""] * cells.width)
+    empty = _rows_where(cells, _is_blank)
     skipped = {"empty row": empty, "repeated header row": _extra_headers(cells)}
     if cells.width == 1:
         # With one column, an empty row is an empty document, unless nothing follows it.
-        skipped = {"empty row": empty & ((~empty).cum_sum(reverse=True) == 0) & is_last}
+        closing = pl.int_range(cells.height - len(empty), cells.height, eager=True)
+        skipped = {"empty row": empty.filter((empty == closing) & is_last)}
     notes = [
-        f"Skipped {plural(int(rows.sum()), what)} in {source}."
+        f"Skipped {plural(len(rows), what)} in {source}."
         for what, rows in skipped.items()
-        if rows.any()
+        if len(rows)
     ]
-    keep = ~pl.DataFrame(skipped).select(pl.any_horizontal(pl.all())).to_series()
+    keep = pl.repeat(True, cells.height, eager=True).scatter(pl.concat(skipped.values()), False)
     if is_last and cells.width > 1:
         footer = _footer(cells, keep, required)
         if footer:
@@ -57,30 +59,36 @@ def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.drop(empty) if empty else frame
 
 
-def _matching(cells: pl.DataFrame, texts: Sequence[str]) -> pl.Series:
-    """Which rows are `texts`. Each column is searched only in the rows that still could be."""
-    rows = pl.int_range(cells.height, dtype=pl.UInt32, eager=True)
-    for column, text in zip(cells, texts, strict=True):
-        candidates = column if len(rows) == len(column) else column.gather(rows)
-        short = (candidates.str.len_bytes() <= len(text.encode()) + 20).fill_null(True)
-        rows = rows.filter(short)
-        rows = rows.filter(candidates.filter(short).str.strip_chars().fill_null("") == text)
-    return pl.repeat(False, cells.height, eager=True).scatter(rows, True)
+def _rows_where(cells: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """The rows in which every cell passes. A column is searched only in the rows that still can."""
+    first, *others = cells
+    rows = test(first).arg_true()
+    for column in others:
+        rows = rows.filter(test(column.gather(rows)))
+    return rows
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    # Only text that sorts before "!" can be white space alone, which spares trimming the rest.
+    suspects = (column < "!").arg_true()
+    spaces = suspects.filter(column.gather(suspects).str.strip_chars() == "")
+    return column.is_null().scatter(spaces, True)
 
 
 def _extra_headers(cells: pl.DataFrame) -> pl.Series:
     """The header again, as in files joined end to end, and the two more that Qualtrics writes."""
-    rows = _matching(cells, cells.columns)
+    rows = _rows_where(cells, lambda column: column == column.name)
     if cells.height > 1 and (cells.item(1, 0) or "").startswith(_QUALTRICS_IDS):
-        return rows.scatter([0, 1], True)
+        return rows.extend_constant(0, 1).extend_constant(1, 1)
     return rows
 
 
 def _footer(cells: pl.DataFrame, keep: pl.Series, required: Names) -> dict[int, str]:
     """The closing rows that are totals or footnotes, from the last up, with their first cell."""
     needed = set(map(fold, required))
-    footer = {}
-    for row in reversed(keep.arg_true()[1:].tail(_FOOTER_ROWS).to_list()):
+    footer: dict[int, str] = {}
+    rows = (row for row in range(cells.height - 1, 0, -1) if keep[row])
+    for row in islice(rows, _FOOTER_ROWS):
         filled = {
             name: cell.strip() for name, cell in cells.row(row, named=True).items() if fold(cell)
         }
@@ -88,8 +96,8 @@ def _footer(cells: pl.DataFrame, keep: pl.Series, required: Names) -> dict[int, 
             break
         (name, label), *others = filled.items()
         is_spare = fold(name) not in needed
-        is_total = re.match(_TOTAL, label) or (is_spare and re.match(_AVERAGE, label))
-        is_total = is_total and all(re.match(_FIGURE, cell) for _, cell in others)
+        sums_up = re.match(_TOTAL, label) or (is_spare and re.match(_AVERAGE, label))
+        is_total = sums_up and all(re.match(_FIGURE, cell) for _, cell in others)
         set_apart = is_spare and " " in label and (not keep[row - 1] or bool(footer))
         is_note = (
             not others and name == cells.columns[0] and (set_apart or re.match(_FOOTNOTE, label))

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from topictilt.errors import TopicTiltError
 from topictilt.limits import MAX_DOCUMENT_BYTES
-from topictilt.read.table import oversized
+from topictilt.read.table import oversized, reading
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
@@ -21,6 +21,7 @@ COMPRESSIONS: dict[str, Callable[..., Any]] = {
 }
 _BLOCK_BYTES = 1 << 20
 _SAMPLE_BYTES = 1 << 16
+_GOOD_TO_BAD = 10
 
 
 @dataclass(frozen=True)
@@ -161,10 +162,30 @@ def detect_encoding(sample: bytes, source: str) -> str:
             f"{source} is not a text file. Save the table as CSV, Excel, Parquet or JSON, "
             "with the matching extension."
         )
-    return codecs.lookup(encoding).name
+    encoding = codecs.lookup(encoding).name
+    if not encoding.startswith("utf"):
+        _refuse_damaged_utf8(sample, source)
+    return encoding
 
 
-def read_text(path: Path) -> tuple[str, str]:
+def _refuse_damaged_utf8(sample: bytes, source: str) -> None:
+    """One bad byte rules UTF-8 out, and any other encoding would garble all the good ones."""
+    text = sample.decode(errors="replace")
+    n_bad, n_ascii = text.count("\ufffd"), len(text.encode("ascii", "ignore"))
+    if n_bad and len(text) - n_ascii > _GOOD_TO_BAD * n_bad:
+        bad = text.index("\ufffd")
+        raise TopicTiltError(
+            f"{source} is damaged or mixes character encodings, at "
+            f"{text[max(0, bad - 30) : bad + 30]!r}. Correct that, and save it again as UTF-8."
+        )
+
+
+def read_text(path: Path) -> str:
+    with reading(str(path)):
+        return read_with_encoding(path)[0]
+
+
+def read_with_encoding(path: Path) -> tuple[str, str]:
     """The whole of a file that holds one document or one list, and its encoding."""
     with open_bytes(path) as file:
         data = file.read(MAX_DOCUMENT_BYTES + 1)

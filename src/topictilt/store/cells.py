@@ -29,7 +29,7 @@ def flat(table: pl.LazyFrame) -> pl.LazyFrame:
 def with_numbers(table: pl.LazyFrame) -> pl.LazyFrame:
     """Text columns of plain numbers as numbers. "007" and ids of 16 digits stay text."""
     texts = [name for name, dtype in table.collect_schema().items() if dtype == pl.String]
-    dtypes = {}
+    dtypes: dict[str, type[pl.DataType]] = {}
     for pattern, dtype in ((_DECIMAL, pl.Float64), (_WHOLE, pl.Int64)):
         matches = [pl.col(name).str.contains(pattern) for name in texts]
         fits = table.select(match.all() & match.any() for match in matches).collect()
