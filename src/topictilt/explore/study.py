@@ -9,6 +9,8 @@ import polars as pl
 from topictilt.corpus.columns import Column
 from topictilt.corpus.design import Design
 from topictilt.corpus.preprocess import Preprocessor
+from topictilt.explore.assignments import Assignments
+from topictilt.explore.clusters import FEWEST_DEGREES, Estimates, find_clusters, regress
 from topictilt.inference.documents import Documents
 from topictilt.inference.topics import Topics
 
@@ -69,3 +71,63 @@ class Study:
     def shares(self) -> np.ndarray:
         """D x K topic shares, inferred from the words alone."""
         return self.topics.infer_shares(self.documents)
+
+    @cached_property
+    def assignments(self) -> Assignments:
+        """The words' topics, inferred knowing the covariates. Never use them to predict those."""
+        return Assignments.infer(
+            self.documents, self.topics, self.matrix, self.fitted_prevalence, self.is_tilted
+        )
+
+    @cached_property
+    def text_codes(self) -> np.ndarray:
+        """D codes from 0, equal for identical texts."""
+        return find_clusters(self.n_documents, None, self.duplicates)
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """D codes from 0 for the independent units: groups, or else distinct texts."""
+        return find_clusters(self.n_documents, self.groups, self.duplicates)
+
+    @cached_property
+    def unit_weights(self) -> np.ndarray:
+        """D weights with a mean of 1."""
+        weights = np.ones(self.n_documents) if self.weights is None else self.weights
+        return (weights / weights.mean()).astype(np.float32)
+
+    @property
+    def n_jobs(self) -> int | None:
+        """Threads for work that is not done block by block."""
+        return getattr(self.documents.backend, "n_jobs", None)
+
+    @cached_property
+    def term_names(self) -> pl.Series:
+        return pl.Series("term", self.terms.tolist(), pl.String)
+
+    @cached_property
+    def contrast_names(self) -> pl.DataFrame:
+        return name_contrasts(self.design)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """For each contrast: about how many clusters bear on it, less the coefficients fitted."""
+        return self.regress(self.design, np.zeros((self.n_documents, 1))).degrees
+
+    @property
+    def is_testable(self) -> np.ndarray:
+        """For each contrast: whether enough clusters bear on it to give intervals."""
+        return self.degrees >= FEWEST_DEGREES
+
+    def regress(self, design: Design, outcomes: np.ndarray) -> Estimates:
+        """The design's contrasts for `outcomes` (D x K), clustered and weighted."""
+        matrix = self.matrix if design is self.design else design.matrix(self.values)
+        features = matrix[:, design.identified]
+        features = np.column_stack([np.ones(len(matrix)), features - features.mean(axis=0)])
+        contrasts = [np.r_[0, each.weights[design.identified]] for each in design.contrasts]
+        return regress(features, outcomes, np.array(contrasts), self.clusters, self.weights)
+
+
+def name_contrasts(design: Design) -> pl.DataFrame:
+    """The covariate and level of each contrast."""
+    names = [(contrast.covariate, contrast.level) for contrast in design.contrasts]
+    return pl.DataFrame(names, {"covariate": pl.String, "level": pl.String}, orient="row")

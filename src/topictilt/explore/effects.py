@@ -1,0 +1,85 @@
+"""The tables of effects and the word lists, with what a reader must know about their evidence."""
+
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from topictilt import progress
+from topictilt.errors import TopicTiltError
+from topictilt.explore.study import Study
+from topictilt.explore.topic_effects import topic_tables
+from topictilt.explore.word_effects import estimate_word_effects
+from topictilt.explore.wordlists import Ranking, word_lists
+from topictilt.tables import Tables
+from topictilt.threads import serial_blas
+
+_FEW_DEGREES = 8
+_MOST_NAMED = 4
+
+
+def effect_tables(
+    study: Study, n_words: int = 10, ranking: Ranking = "particular"
+) -> tuple[Tables, list[str]]:
+    """The tables, and notes for the user.
+
+    n_words: the most words in one list
+    ranking: "particular" lists the supported words that belong to the topic. "paper" ranks by
+        the paper's equation 5, whatever the evidence.
+    """
+    if ranking not in get_args(Ranking):
+        raise TopicTiltError(f"Unknown ranking {ranking!r}. Use particular or paper.")
+    with serial_blas(), progress.stage("Estimating effects"):
+        whole, within = estimate_word_effects(study)
+        tables = {
+            "word_effects": whole.whole_table(study).drop("topic"),
+            "topic_word_effects": within.whole_table(study),
+            **word_lists(study, whole, within, n_words, ranking),
+            **topic_tables(study),
+        }
+    notes = [*_cluster_notes(study), *_support_notes(study, tables)]
+    if len(whole.series.terms) < len(study.terms):
+        notes.append(
+            f"With so many levels, word effects cover the {len(whole.series.terms):,} commonest "
+            f"of the {len(study.terms):,} terms."
+        )
+    return tables, notes
+
+
+def _cluster_notes(study: Study) -> list[str]:
+    units = "distinct texts" if study.groups is None else "groups"
+    is_few = study.is_testable & (study.degrees < _FEW_DEGREES)
+    notes = []
+    if not study.is_testable.all():
+        notes.append(
+            f"Too few {units} to give intervals or tilted words for "
+            f"{_named(study, ~study.is_testable)}: each side of a comparison needs at least two."
+        )
+    if is_few.any():
+        notes.append(
+            f"Few {units} bear on {_named(study, is_few)}, so the intervals are wide and rough."
+        )
+    return notes
+
+
+def _support_notes(study: Study, tables: Tables) -> list[str]:
+    tilted = (
+        tables[name].filter(pl.col("side") != "neutral") for name in ("words", "general_words")
+    )
+    listed = {pair for table in tilted for pair in table["covariate", "level"].unique().rows()}
+    is_bare = study.is_testable & [pair not in listed for pair in study.contrast_names.rows()]
+    if not is_bare.any():
+        return []
+    return [f"The evidence supports no tilted word for {_named(study, is_bare)}."]
+
+
+def _named(study: Study, chosen: np.ndarray) -> str:
+    """These contrasts in words: a column's name if it is all of the column's, or else its levels."""
+    names = []
+    for (covariate,), own in study.contrast_names.with_columns(chosen=chosen).group_by(
+        "covariate", maintain_order=True
+    ):
+        levels = own.filter("chosen")["level"]
+        names += [covariate] if own["chosen"].all() else [f"{covariate} = {x}" for x in levels]
+    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(f"'{name}'" for name in names[:_MOST_NAMED]) + rest

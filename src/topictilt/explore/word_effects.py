@@ -1,0 +1,207 @@
+"""Each term's effects, overall and within the topics that use it. docs/effects.md has the method.
+
+A series is one term's uses, either all of them or those that one topic accounts for. Its count
+is regressed on the covariates, with the tokens of its topics as the exposure.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from topictilt.explore.assignments import Split, cut_runs, gather_uses
+from topictilt.explore.clusters import members, q_values
+from topictilt.explore.rates import Layout
+from topictilt.explore.sandwich import Sandwich, Spread
+from topictilt.explore.study import Study
+from topictilt.kernels.lanes import pad
+from topictilt.threads import thread_map
+
+_FEWEST_USES = 5  # In a topic, and one more for each coefficient.
+_MOST_TERM_ROWS, _MOST_TOPIC_ROWS = 2_000_000, 300_000
+_MOST_TERM_WORK, _MOST_TOPIC_WORK = 150_000_000, 25_000_000
+_NUMBERS_A_TASK = 4_000_000
+_LEAST_SEPARATION = 0.2
+
+
+class Series(NamedTuple):
+    """S series' effects for C contrasts."""
+
+    terms: np.ndarray  # S
+    topics: np.ndarray  # S: from 0, or -1 for the whole term
+    documents: np.ndarray  # S
+    groups: np.ndarray  # S
+    estimates: np.ndarray  # S x C, as are the rest
+    lower: np.ndarray
+    upper: np.ndarray
+    p_values: np.ndarray
+
+    def select(self, rows: np.ndarray) -> "Series":
+        return Series(*(values[rows] for values in self))
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Series with their false-discovery q-values (S x C). Each contrast is one family of tests."""
+
+    series: Series
+    q_values: np.ndarray
+
+    @classmethod
+    def of(cls, series: Series) -> "Effects":
+        return cls(series, q_values(series.p_values.T).T)
+
+    def table(self, study: Study, rows: np.ndarray, contrasts: np.ndarray) -> pl.DataFrame:
+        """One row for each pair of a series and a contrast."""
+        series, pairs = self.series, (rows, contrasts)
+        groups = pl.Series(series.groups[rows].round(), dtype=pl.Int64)
+        return pl.DataFrame(
+            {
+                "topic": series.topics[rows].astype(np.int64) + 1,
+                "term": study.term_names.gather(series.terms[rows]),
+                **study.contrast_names[contrasts].to_dict(),
+                "estimate": series.estimates[pairs],
+                "lower": series.lower[pairs],
+                "upper": series.upper[pairs],
+                "q_value": self.q_values[pairs],
+                "documents": series.documents[rows].round().astype(np.int64),
+                "groups": groups.clear(len(rows)) if study.groups is None else groups,
+            },
+            nan_to_null=True,
+        )
+
+    def whole_table(self, study: Study) -> pl.DataFrame:
+        contrasts, rows = np.indices(self.q_values.shape[::-1]).reshape(2, -1)
+        return self.table(study, rows, contrasts)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    study: Study
+    layout: Layout
+    sandwich: Sandwich
+    exposure: np.ndarray  # levels x K
+    has_series: np.ndarray  # W x K
+    drift: np.ndarray  # K x C: the slope of each topic's log normaliser
+
+
+def estimate_word_effects(study: Study) -> tuple[Effects, Effects]:
+    """The effects of whole terms, and of terms within topics."""
+    assignments = study.assignments
+    tokens = members(assignments.levels, study.unit_weights) @ assignments.topic_counts
+    layout = Layout.of(study.design, assignments.level_features, tokens.sum(axis=1))
+    # Leaving the normalisers' linear part out of the exposure is what centres the effects.
+    log_normalisers = np.zeros_like(tokens)
+    log_normalisers -= np.log(assignments.mixture.multipliers[:, : study.n_topics])
+    curvature = np.exp(layout.linear_part(log_normalisers) - log_normalisers)
+    sandwich = Sandwich.of(study, layout, curvature)
+    uses = study.topics.words.T * assignments.topic_counts.sum(axis=0, dtype=float)
+    terms, has_series = _choose_series(uses, layout)
+    exposure = np.maximum(tokens * curvature, 1e-12)
+    drift = layout.slopes(log_normalisers)
+    problem = _Problem(study, layout, sandwich, exposure, has_series, drift)
+
+    width = assignments.pull.shape[1]
+    costs = (1 + has_series.sum(axis=1)) * 8 * layout.cost + len(tokens) * width
+    sizes = np.minimum(uses.sum(axis=1)[terms], study.n_documents)
+    order = np.argsort(study.clusters, kind="stable")
+    found: list[Series] = []
+    for some, rows in gather_uses(study.documents, terms, sizes, order):
+        runs = cut_runs(costs[some] + np.diff(rows.indptr) * width, _NUMBERS_A_TASK)
+        found += thread_map(partial(_estimate, problem, some, rows), runs, study.n_jobs)
+    series = Series(*map(np.concatenate, zip(*found, strict=True)))
+    for values in series.lower, series.upper, series.p_values:
+        values[:, ~study.is_testable] = np.nan
+    series = series.select(np.lexsort((series.terms, series.topics)))
+    is_whole = series.topics < 0
+    return Effects.of(series.select(is_whole)), Effects.of(series.select(~is_whole))
+
+
+def _choose_series(uses: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """The terms to estimate, and their topics (W x K). A wide design has room for fewer."""
+    n_contrasts = layout.axes.shape[1]
+    work = layout.cost * (1 + layout.dense.shape[1] // 16)
+    room = max(1, min(_MOST_TERM_ROWS // n_contrasts, _MOST_TERM_WORK // work))
+    terms = np.sort(np.argsort(-uses.sum(axis=1), kind="stable")[:room])
+    has_series = np.zeros(uses.shape, bool)
+    has_series[terms] = uses[terms] >= _FEWEST_USES + layout.basis.shape[1] - 2
+    room = min(_MOST_TOPIC_ROWS // n_contrasts, _MOST_TOPIC_WORK // work)
+    if has_series.sum() > room:
+        has_series &= uses > np.sort(uses[has_series])[-room - 1]
+    return terms, has_series
+
+
+def _estimate(problem: _Problem, terms: np.ndarray, uses: sparse.csr_array, run: slice) -> Series:
+    """A run of terms: first their whole series, and then those within topics."""
+    study, layout, terms, uses = problem.study, problem.layout, terms[run], uses[run]
+    split = study.assignments.split(uses, terms, study.unit_weights)
+    rows, topics = np.nonzero(problem.has_series[terms])
+    mixes = study.topics.words[:, terms].T + 1e-20
+    mixes /= mixes.sum(axis=1, keepdims=True)
+    counts = np.vstack([split.counts.sum(axis=2), split.counts[rows, :, topics]]).astype(float)
+    exposure = np.vstack([mixes @ problem.exposure.T, problem.exposure.T[topics]])
+    rates = layout.fit(counts, exposure)
+    all_rows, all_topics = np.r_[: len(terms), rows], np.r_[np.full(len(terms), -1), topics]
+    spread, users = problem.sandwich.spread(
+        uses, split.parts, all_rows, all_topics, pad(mixes), exposure, rates
+    )
+    estimates, spread = _unmix(problem, terms, split, rows, topics, rates.effects, spread)
+    return Series(terms[all_rows], all_topics, *users.T, estimates, *spread.judge(estimates))
+
+
+def _unmix(
+    problem: _Problem,
+    terms: np.ndarray,
+    split: Split,
+    rows: np.ndarray,
+    topics: np.ndarray,
+    effects: np.ndarray,
+    spread: Spread,
+) -> tuple[np.ndarray, Spread]:
+    """Allow for the assignments to topics being uncertain.
+
+    Counts that were divided by the model's tilts partly echo those tilts: only a fraction, the
+    separation, of a topic's true departure from them shows. Dividing by it is a Newton step on
+    the observed likelihood, for one topic against the term's other topics.
+    """
+    n_terms, n_topics = len(terms), problem.study.n_topics
+    counts = split.counts.sum(axis=1)[:, :n_topics].astype(float) + 1e-12
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    purity = np.clip(split.squares[:, :n_topics] / counts, shares, 1)
+    separation = np.clip((purity - shares + 1e-4) / (1 - shares + 1e-4), _LEAST_SEPARATION, 1)
+
+    modelled = _model_effects(problem, terms)
+    overall = (effects[:n_terms] - np.einsum("wk,wkc->wc", shares, modelled))[rows]
+    cells = rows, topics
+    start = modelled[cells] + overall
+    within = start + (effects[n_terms:] - start) / separation[cells][:, None]
+    within_growth = (shares + (1 - shares) / separation)[cells] / purity[cells]
+
+    # What a covariate shares with the mix of topics says nothing about a whole term's wording.
+    axes = problem.layout.axes
+    weights = problem.exposure.T / problem.exposure.sum(axis=0)[:, None]
+    centres, squares = weights @ axes, weights @ axes**2
+    means = shares @ centres
+    between = (shares @ centres**2 - means**2) / (shares @ squares - means**2 + 1e-300)
+    lost = between / (shares * separation).sum(axis=1, keepdims=True)
+    growth = np.vstack(
+        [1 / (1 - np.clip(lost, 0, 0.9)), np.tile(within_growth[:, None], len(axes.T))]
+    )
+    return np.vstack([effects[:n_terms], within]), spread.grown(growth)
+
+
+def _model_effects(problem: _Problem, terms: np.ndarray) -> np.ndarray:
+    """The model's own centred effects: terms x K x C."""
+    study = problem.study
+    effects = np.tile(-problem.drift, (len(terms), 1, 1))
+    if study.is_tilted:
+        topics = study.topics
+        weights = np.array([contrast.weights for contrast in study.design.contrasts]).T
+        effects += (topics.tilt[:, terms].T @ weights)[:, None, :]
+        _, rows, slots = np.intersect1d(terms, topics.specific_terms, True, return_indices=True)
+        deviations = topics.specific_tilt[:, :, slots].T
+        effects[rows] += deviations @ weights[: len(topics.specific_tilt)]
+    return effects

@@ -1,0 +1,152 @@
+"""Term-by-term passes for word effects: dividing uses among topics, and clustered scores.
+
+A series is one term's uses, either all of them or those that one topic accounts for.
+"""
+
+import numpy as np
+
+from topictilt.kernels.compile import kernel
+from topictilt.kernels.estep import TINY, SparseRows
+from topictilt.kernels.lanes import LANES, exp, load, maximum, splat, store, total
+
+FAINT = 0.01  # A smaller responsibility adds next to nothing to a variance.
+N_SUMS = 7
+
+
+@kernel
+def split_uses(
+    uses: SparseRows,  # terms x documents
+    words: np.ndarray,  # terms x K
+    pull: np.ndarray,  # documents x K
+    levels: np.ndarray,  # documents
+    weights: np.ndarray,  # documents
+    features: SparseRows,  # levels x features with deviations
+    slots: np.ndarray,  # terms: a row of `deviations`, or -1
+    deviations: np.ndarray,  # slots x features x K
+    parts: np.ndarray,  # nonzeros x K, written
+    counts: np.ndarray,  # terms x levels x K, added to
+    squares: np.ndarray,  # terms x K, added to
+) -> None:
+    """Keep the responsibilities that the E-step only passes through."""
+    width = words.shape[1]
+    for term in range(slots.size):
+        slot = slots[term]
+        for i in range(uses.pointers[term], uses.pointers[term + 1]):
+            d = np.uint64(uses.indices[np.uint64(i)])
+            level = levels[d]
+            mass = splat(TINY)
+            for k in range(0, width, LANES):
+                part = load(words, term * width + k) * load(pull, np.int64(d) * width + k)
+                if slot >= 0:
+                    shift = splat(0)
+                    for f in range(features.pointers[level], features.pointers[level + 1]):
+                        place = (slot * deviations.shape[1] + features.indices[f]) * width + k
+                        shift += load(deviations, place) * features.values[f]
+                    part *= exp(shift)
+                store(parts, i * width + k, part)
+                mass += part
+            scale, amount = np.float32(1) / total(mass), uses.values[np.uint64(i)] * weights[d]
+            for k in range(0, width, LANES):
+                part = load(parts, i * width + k) * scale
+                store(parts, i * width + k, part)
+                place = (term * counts.shape[1] + level) * width + k
+                store(counts, place, load(counts, place) + part * amount)
+                place = term * width + k
+                store(squares, place, load(squares, place) + part * part * amount)
+
+
+@kernel
+def score_clusters(
+    uses: SparseRows,  # terms x documents, with each row's entries in order of cluster
+    parts: np.ndarray,  # nonzeros x K
+    rows: np.ndarray,  # series: its row of `uses`
+    topics: np.ndarray,  # series: its topic, or -1 for all
+    mixes: np.ndarray,  # terms x K: the weight of each topic's exposure in a whole term
+    rates: np.ndarray,  # series x levels: fitted uses per unit of exposure
+    moments: np.ndarray,  # series x 4 x C: z's origin; then 1 / mass, z's mean and 1 / scatter
+    visits_all: np.ndarray,  # series: whether to visit the clusters that never use it
+    axes: np.ndarray,  # levels x C: each contrast's feature, with the others regressed out
+    codes: np.ndarray,  # documents x 2: cluster and level
+    weights: np.ndarray,  # documents x 2: its own, and that of all its copies
+    units: SparseRows,  # clusters x levels; only its pattern is used
+    exposure: np.ndarray,  # units x K
+    found: np.ndarray,  # room for the longest row
+    sums: np.ndarray,  # series x N_SUMS x C, written
+    users: np.ndarray,  # series x 2, written: documents and clusters
+) -> None:
+    """Sum what a sandwich variance and its degrees of freedom need, over clusters.
+
+    With z an axis less its origin, a cluster has the score S = sum z (count - fitted), the mean
+    M = sum z fitted, the variance v = sum z^2 fitted, and a leverage h. The sums are of
+    S^2 / (1 - h); M^2; v^2, v M^2 and M^4, each over 1 - h; and over the uses, of z^2 count and
+    of its variance if uses were independent.
+    """
+    width, n_contrasts, n_clusters = parts.shape[1], axes.shape[1], units.pointers.size - 1
+    one = np.float32(1)
+    for s in range(rows.size):
+        row, topic, everywhere = rows[s], topics[s], visits_all[s]
+        n = 0
+        for i in range(uses.pointers[row], uses.pointers[row + 1]):
+            found[np.uint64(n)] = i
+            n += topic < 0 or parts[np.uint64(i), np.uint64(topic)] > FAINT
+        for c in range(0, n_contrasts, LANES):
+            at = s * 4 * n_contrasts + c
+            origin, per_mass = load(moments, at), load(moments, at + n_contrasts)
+            centre = load(moments, at + 2 * n_contrasts)
+            per_scatter = load(moments, at + 3 * n_contrasts)
+            scores = means = vv = vm = mm = seen = alone = splat(0)
+            j, cluster, n_documents, n_users = 0, -1, 0.0, 0.0
+            while cluster + 1 < n_clusters if everywhere else j < n:
+                cluster = cluster + 1 if everywhere else codes[uses.indices[found[j]], 0]
+                score = mean = variance = splat(0)
+                tokens = amounts = present = mass = np.float32(0)
+                while j < n:
+                    use = np.uint64(found[np.uint64(j)])
+                    d = np.uint64(uses.indices[use])
+                    if codes[d, 0] != cluster:
+                        break
+                    part = one if topic < 0 else parts[use, np.uint64(topic)]
+                    amount = uses.values[use] * weights[d, 0] * part
+                    z = load(axes, codes[d, 1] * n_contrasts + c) - origin
+                    score += z * amount
+                    seen += z * z * amount
+                    alone += z * z * (amount * part * weights[d, 1])
+                    tokens += uses.values[use]
+                    amounts += amount
+                    present += part
+                    j += 1
+                for u in range(units.pointers[cluster], units.pointers[cluster + 1]):
+                    level = units.indices[np.uint64(u)]
+                    if topic < 0:
+                        mixed = splat(0)
+                        for k in range(0, width, LANES):
+                            mixed += load(exposure, u * width + k) * load(mixes, row * width + k)
+                        fitted = total(mixed)
+                    else:
+                        fitted = exposure[np.uint64(u), np.uint64(topic)]
+                    fitted *= rates[s, np.uint64(level)]
+                    z = load(axes, level * n_contrasts + c) - origin
+                    mass += fitted
+                    mean += z * fitted
+                    variance += z * z * fitted
+                # A cluster that is visited only when it uses the term stands for those that
+                # are like it and do not.
+                stands_for = splat(1)
+                if not everywhere:
+                    expected = max(mass * tokens / (amounts + np.float32(TINY)), np.float32(1e-4))
+                    stands_for = 1 / (1 - exp(splat(-expected)))
+                square, slope = mean * mean, variance - centre * mean
+                leverage = (square * per_mass + slope * slope * per_scatter) / (variance + TINY)
+                gain = 1 / maximum(1 - leverage, 0.05)
+                score -= mean
+                scores += (score * score + square * (stands_for - 1)) * gain
+                means += square * stands_for
+                gain *= stands_for
+                vv += variance * variance * gain
+                vm += variance * square * gain
+                mm += square * square * gain
+                n_documents += present
+                n_users += min(present, one)
+            for place, value in enumerate((scores, means, vv, vm, mm, seen, alone)):
+                store(sums, (s * N_SUMS + place) * n_contrasts + c, value)
+            users[s, 0], users[s, 1] = n_documents, n_users
