@@ -1,11 +1,14 @@
 """Every table that describes a fitted model and its documents."""
 
+from typing import Any
+
 import polars as pl
 
 from topictilt import progress
 from topictilt.explore import topic_summary, word_search
 from topictilt.explore.association import segment_importance
 from topictilt.explore.covariates import contrast_table, topic_words_along
+from topictilt.explore.effects import effect_tables
 from topictilt.explore.examples import examples
 from topictilt.explore.excerpts import Library
 from topictilt.explore.held_out import HeldOut, disagreements, positions
@@ -22,7 +25,7 @@ def explore_all(
     segment: pl.Series | None = None,
     seed: int = 0,
     quotes: bool = True,
-    **listing: object,
+    **listing: Any,
 ) -> tuple[Tables, list[str]]:
     """The tables, and notes for the user.
 
@@ -32,7 +35,7 @@ def explore_all(
     listing: the options of `effect_tables`
     """
     with serial_blas():
-        tables, notes = {}, []  # EFFECTS
+        tables, notes = effect_tables(study, **listing)
         with progress.stage("Describing topics"):
             sample = Sample.draw(study)
             tables |= describe(sample, held_out or {}, segment, seed)
