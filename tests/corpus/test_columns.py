@@ -192,6 +192,7 @@ def test_unusable_values_are_counted():
         (["a", "b"], {"kind": "date"}, "no usable date"),
         (["a", "b"], {"kind": "word"}, "Choose from"),
         (["a", "b"], {"reference": "c"}, "no level 'c'"),
+        ([f"text {number} " * 99 for number in range(50)], {}, "long texts"),
         ([["a"], ["b"]], {}, "holds lists"),
     ],
 )

@@ -40,6 +40,7 @@ _LARGEST_NUMBER = 1e18
 _DAY_RANGE = (-719_162, 2_932_896)
 _MOST_CLASS_CODES = 100
 _FEW_LEVELS = 20
+_LONGEST_LABEL = 300
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,13 @@ def _single_values(series: pl.Series) -> pl.Series:
             f"Column '{series.name}' holds lists or objects. Choose a column with one number, "
             "date or label in each row."
         )
+    if series.dtype == pl.String:
+        long = series.filter(series.str.len_bytes() > _LONGEST_LABEL).head(MAX_LEVELS)
+        if 2 * len(long) > min(len(series), MAX_LEVELS) and long.n_unique() > _FEW_LEVELS:
+            raise TopicTiltError(
+                f"Column '{series.name}' holds long texts, where a number, date or label is "
+                "needed. Name it with --text instead."
+            )
     if series.dtype == pl.Duration:
         return series.dt.total_milliseconds() / (1000 * SECONDS_A_DAY)
     return series

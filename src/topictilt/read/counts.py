@@ -129,13 +129,11 @@ def _checked_matrix(counts: Any) -> "csr_array":
     return matrix
 
 
-def _checked_terms(vocabulary: Sequence[str], n_terms: int) -> tuple[str, ...]:
+def _checked_terms(vocabulary: Any, n_terms: int) -> tuple[str, ...]:
     # CountVectorizer's vocabulary_ maps each term to its column, in no particular order.
-    ordered = (
-        sorted(vocabulary, key=vocabulary.__getitem__)
-        if isinstance(vocabulary, dict)
-        else vocabulary
-    )
+    ordered = list(vocabulary)
+    if isinstance(vocabulary, dict):
+        ordered.sort(key=vocabulary.__getitem__)
     terms = tuple(map(str, ordered))
     if len(terms) != n_terms:
         raise TopicTiltError(

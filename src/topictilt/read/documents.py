@@ -82,7 +82,7 @@ def document_pieces(
         frame = pl.concat([table.frame, table.frame.clear(len(extra))])
     relative = [file and file.relative_to(root) for file in ordered]
     supplied: dict[str, list[str | None]] = {
-        _FILE: [path and _printable(path.as_posix()) for path in relative],
+        _FILE: [_printable(path.as_posix()) if path else None for path in relative],
         _FOLDER: [(path and _printable("/".join(path.parts[:-1]))) or None for path in relative],
     }
     present = set(map(fold, frame.columns))
