@@ -31,7 +31,7 @@ class TextSettings:
     stem: bool = False
     phrases: bool = True
     rich_features: bool = True
-    weighting: Weighting = "presence"
+    weighting: Weighting = "counts"
     min_documents: int | None = None
     max_terms: int = 30_000
     tokenizer: Tokenizer | None = None

@@ -1,6 +1,6 @@
 """Batch EM: a warm-up on minibatches, then full passes that never lower the objective."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ FIRST_EFFORT = Effort(12, 0.01)
 PASS_EFFORT = Effort(2)
 _FEWEST_USES = 10  # A rarer term says too little about a tilt for each topic.
 _MOST_DEVIATIONS = 2_000_000
+# Deviations settle in a few passes. After that, what moves them is topics slowly trading words.
+_DEVIATING_SLACK = 5
 
 
 class Pass(NamedTuple):
@@ -72,6 +74,7 @@ def fit_batch(
             terms = np.argsort(-totals.term_counts, kind="stable")[:room]
             terms = np.sort(terms[totals.term_counts[terms] >= _FEWEST_USES])
             wording = wording.deviating(terms, covariates.n_specific)
+            settings = replace(settings, tolerance=settings.tolerance * _DEVIATING_SLACK)
 
         state = State(documents, wording, prevalence, np.zeros(settings.n_topics), History())
         while len(state.history.changes) < settings.max_passes and not state.history.converged:

@@ -99,6 +99,10 @@ def document_lengths(counts: sparse.csr_array) -> np.ndarray:
     return counts @ np.ones(counts.shape[1], np.float32)
 
 
+def count_tokens(block: Block) -> float:
+    return float(block.counts.data.sum())
+
+
 def table_rows(block: Block, column: str, table: np.ndarray) -> np.ndarray:
     """Each document's row of the table, checked because kernels do not check."""
     if column not in block.columns or len(table) == 1:

@@ -107,7 +107,8 @@ class Wording:
         deviations[:] = self.deviations
         words = aligned_zeros(*self.words.shape)
         successor = replace(self, words=words, tilt=self.tilt.copy(), deviations=deviations)
-        return successor._run(exposure, statistics, penalties, True, fit_tilt, n_jobs)
+        successor = successor._run(exposure, statistics, penalties, True, fit_tilt, n_jobs)
+        return successor._centred() if fit_tilt and not penalties.tilt_concavity else successor
 
     @cached_property
     def multipliers(self) -> np.ndarray:
@@ -120,6 +121,15 @@ class Wording:
             features = sparse_rows(self.levels.with_origin[:-1, : self.deviations.shape[1]])
             deviations = Deviations(self.slots, self.deviations, features)
         return Mixture(self.words, pad(priors), self.multipliers[:-1], deviations)
+
+    def _centred(self) -> "Wording":
+        """Adding a constant to the tilt changes no probability, and its median costs least L1."""
+        middle = len(self.tilt) // 2
+        median = np.partition(self.tilt, middle, axis=0)[middle]
+        if not median.any():
+            return self
+        normalisers = self.normalisers * np.exp(-self.levels.with_origin @ median)[:, None]
+        return replace(self, tilt=self.tilt - median, normalisers=normalisers)
 
     def _run(
         self,

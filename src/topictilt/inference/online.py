@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.levels import Scaling, group_levels
+from topictilt.inference.levels import Levels, Scaling, group_levels
 from topictilt.inference.minibatch import Averages, gather, minibatches
 from topictilt.inference.mstep import Wording
 from topictilt.inference.prevalence import Prevalence
 from topictilt.inference.problem import Fit, History, Settings
 from topictilt.inference.start import count_totals, seed_topics, tilt_change
 from topictilt.inference.topics import Topics
+from topictilt.kernels.lanes import pad
 
 _FORGETTING = 0.6
 _FEWEST_STEPS = 60  # A small corpus is gone through again until it has had this many.
@@ -50,6 +51,25 @@ class Stream:
         levels, index = group_levels(scaling.apply(design))
         wording, totals = seed_topics(documents.attach(level=index), levels, settings, random)
         return cls(scaling, wording, Averages.evenly(wording, totals, len(design)))
+
+    @classmethod
+    def resume(cls, topics: Topics, seen: int, length: float) -> "Stream":
+        """Go on from a batch fit of `seen` documents, each about `length` tokens long.
+
+        Its statistics are gone, so take those that it expects at points around its mean.
+        """
+        scaling, n_features = topics.scaling, len(topics.center)
+        center, steps = scaling.apply(scaling.mean), np.sqrt(n_features) * np.eye(n_features)
+        levels = Levels(np.vstack([center, center + steps, center - steps]))
+        tokens = topics.shares * length / len(levels.values)
+        word_counts, tilt_counts = np.zeros(topics.words.T.shape), np.zeros(topics.tilt.T.shape)
+        for x in levels.values:
+            expected = topics.at(x * scaling.scale + scaling.offset).T * tokens
+            word_counts += expected
+            tilt_counts += np.outer(expected.sum(axis=1), x)
+        level_counts = pad(np.tile(tokens, (len(levels.values), 1))).astype(float)
+        averages = Averages(level_counts, pad(word_counts), tilt_counts.astype(np.float32))
+        return cls(scaling, topics.wording(levels), averages, _FEWEST_STEPS, seen)
 
     @property
     def rate(self) -> float:

@@ -62,8 +62,10 @@ def fit_one_topic(
 
 def tilt_change(before: Wording, after: Wording, totals: Totals) -> float:
     """The tilt's movement relative to its size, with terms weighted by their counts."""
-    moved = np.einsum("w,wp->", totals.term_counts, np.square(after.tilt - before.tilt))
-    size = np.einsum("w,wp->", totals.term_counts, np.square(after.tilt))
+    moved = _weighted_square(
+        after, after.tilt - before.tilt, after.deviations - before.deviations, totals
+    )
+    size = _weighted_square(after, after.tilt, after.deviations, totals)
     # The floor lets a tilt near zero, as when the covariate has no effect, count as settled.
     return float(np.sqrt(moved / (size + 1e-3 * totals.term_counts.sum() + 1e-12)))
 
@@ -77,3 +79,17 @@ def seed_topics(
     noise = random.random((documents.n_terms, settings.n_topics), np.float32) + 0.5
     words = background.words[:, :1] / background.words[:, 0].sum() * noise
     return Wording.of(words, levels, background.tilt, n_jobs=settings.n_jobs), totals
+
+
+def _weighted_square(
+    wording: Wording, tilt: np.ndarray, deviations: np.ndarray, totals: Totals
+) -> float:
+    """sum_wk count_wk (tilt_w + deviation_wk)^2, with counts shared out by the topics' weights."""
+    square = np.einsum("w,wp->", totals.term_counts, np.square(tilt))
+    if len(deviations):
+        terms = np.flatnonzero(wording.slots >= 0)
+        counts = wording.words[terms]
+        counts *= (totals.term_counts[terms] / counts.sum(axis=1))[:, None].astype(np.float32)
+        doubled = 2 * tilt[terms, : deviations.shape[1], None] + deviations
+        square += np.einsum("wk,wpk,wpk->", counts, deviations, doubled)
+    return max(float(square), 0.0)

@@ -76,6 +76,23 @@ def _moments(
     return mass, first, second
 
 
+@inline
+def _rebalance(
+    tilt: float, deviations: np.ndarray, at: int, is_topic: np.ndarray, penalties: Penalties
+) -> float:
+    """Move what the deviations have in common into the tilt, which changes only the penalties."""
+    common = ones = splat(0)
+    for k in range(0, is_topic.size, LANES):
+        common += load(deviations, at + k)
+        ones += load(is_topic, k)
+    target = tilt + total(common) / total(ones)
+    shrink = penalties.tilt_l1 / (penalties.deviation_l2 * total(ones))
+    target -= min(max(target, -shrink), shrink)
+    for k in range(0, is_topic.size, LANES):
+        store(deviations, at + k, load(deviations, at + k) + load(is_topic, k) * (tilt - target))
+    return target
+
+
 @kernel
 def maximise(
     start: int,
@@ -169,6 +186,11 @@ def maximise(
                     _deviate_by(factors, columns, feature, half + k, now - was)
                     mass = _moments(factors, columns, exposure, feature, half, k)[0]
                 store(rates, k, elsewhere + mass)
+            if has_deviation and penalties.deviation_l2 > 0 and penalties.deviation_l1 == 0:
+                at = (slot * n_specific + feature) * width
+                tilt[term, feature] = _rebalance(
+                    tilt[term, feature], deviations, at, is_topic, penalties
+                )
 
         for k in range(0, width, LANES):
             if fit_words:

@@ -67,12 +67,9 @@ class CountEstimator(BaseEstimator):
             _check_indices(X)
         names = getattr(self, "feature_names_in_", None)
         if not reset and names is not None and hasattr(X, "columns"):
-            X = _align(X, names)
+            counts = _align(X, names)
         else:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        counts = sparse.csr_array(check_array(X, accept_sparse="csr", estimator=self))
-        if reset:
-            self.n_features_in_ = counts.shape[1]
+            counts = sparse.csr_array(validate_data(self, X, reset=reset, accept_sparse="csr"))
         if counts.data.min(initial=0) < 0:
             raise TopicTiltError(f"Negative values in data passed to {type(self).__name__}.")
         if counts.data.max(initial=0) > _LARGEST_COUNT:

@@ -8,6 +8,7 @@ from sklearn.utils._param_validation import StrOptions
 from topictilt.errors import TopicTiltError
 from topictilt.inference.batch import fit_batch
 from topictilt.inference.documents import Documents
+from topictilt.inference.estep import count_tokens
 from topictilt.inference.online import Stream, count_epochs
 from topictilt.inference.problem import Covariates, Settings
 from topictilt.inference.sparse_online import SparseStream
@@ -57,19 +58,19 @@ class EMTopicModel(TopicModel):
                 start = self._starting_topics(documents)
                 fit = fit_batch(documents, covariates, self._settings(), self._random(), start)
             self.topics_, self.history_ = fit
+            self.n_samples_seen_ = documents.n_documents
+            self.mean_length_ = float(documents.reduce(count_tokens)) / documents.n_documents
             return
         size = documents.n_documents
         self._learn(documents, covariates, count_epochs(size, self.batch_size, self._settings()))
 
     def _next_documents(self, X: Any) -> Documents:
-        """The input of `partial_fit`, which goes on from an online fit or else starts one."""
+        """The input of `partial_fit`, which goes on from any earlier fit."""
         if not hasattr(self, "topics_"):
             return self._training_documents(X)
         documents = self._new_documents(X)
         if self.stream_ is None:
-            raise TopicTiltError(
-                "partial_fit cannot go on from a batch fit. Fit with method='online' first."
-            )
+            self.stream_ = Stream.resume(self.topics_, self.n_samples_seen_, self.mean_length_)
         return documents
 
     def _learn(self, documents: Documents, covariates: Covariates, epochs: int = 1) -> None:
@@ -79,9 +80,11 @@ class EMTopicModel(TopicModel):
         settings, design = self._settings(), covariates.design
         with serial_blas():
             stream = getattr(self, "stream_", None) or self._start_stream(documents, design)
+            if design.shape[1] != len(stream.scaling.mean):
+                raise TopicTiltError("partial_fit cannot go on from a fit with further covariates.")
             size = self.total_samples or stream.seen + documents.n_documents
             random = np.random.default_rng([self._random().integers(2**31), stream.seen])
             for _ in range(epochs):
                 stream = stream.learn(documents, design, settings, random, self.batch_size, size)
-        self.stream_ = stream
+        self.stream_, self.n_samples_seen_ = stream, stream.seen
         self.topics_, self.history_ = stream.result(settings)

@@ -3,48 +3,76 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import ClassifierMixin
 
-from topictilt.inference.documents import Block
-from topictilt.inference.estep import THOROUGH, Mixture, expect
-from topictilt.inference.response import tabulate
-from topictilt.models.base import check_classes, indicators
+from topictilt.inference.batch import fit_batch
+from topictilt.inference.documents import Documents
+from topictilt.inference.topics import Topics
+from topictilt.models.base import check_classes
+from topictilt.models.evidence import (
+    CALIBRATION_DOCUMENTS,
+    TiltClassifier,
+    count_tokens,
+    rehearsing,
+)
 from topictilt.models.tilted import TiltedTopicModel
 
 
-class IRTMClassifier(ClassifierMixin, TiltedTopicModel):
-    """`IRTM` with an indicator for each class in place of a number."""
+class IRTMClassifier(TiltClassifier, TiltedTopicModel):
+    """`IRTM` with an indicator for each class in place of a number, and the same parameters.
+
+    It predicts by Bayes' rule, tempered on held-out training documents; `predictor` has no effect.
+
+    Attributes
+    ----------
+    classes_ : the distinct labels, sorted.
+    distortion_ : classes x terms. For two classes, one row: the second against the first.
+    components_, topics_, history_, n_iter_, converged_ : as for `IRTM`.
+    """
+
+    # The evidence, lengths and classes behind `tempering_`, which `partial_fit` keeps fresh.
+    unseen_: tuple[np.ndarray, ...]
 
     def fit(
         self, X: Any, y: Any, covariates: Any = None, controls: Any = None, prevalence: Any = None
     ) -> Self:
-        documents = self._training_documents(X)
-        self.classes_, codes = check_classes(self, y, documents)
-        own = indicators(codes, len(self.classes_))
-        self._fit_topics(
-            documents, self._covariates(documents, own, covariates, controls, prevalence)
-        )
-        self.class_prior_ = np.bincount(codes) / len(codes)
+        """Fit to a documents x terms matrix and labels. `IRTM.fit` describes the others."""
+        designs = {"covariates": covariates, "controls": controls, "prevalence": prevalence}
+        return self._fit_classes(X, y, **designs)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn online from more documents. Give `classes` if the first batch may lack any."""
+        documents = self._next_documents(X)
+        is_first = not hasattr(self, "topics_")
+        if is_first:
+            labels = check_classes(self, y, documents)[0]
+            self.classes_ = labels if classes is None else np.unique(classes)
+            self.class_counts_ = np.zeros(len(self.classes_), int)
+        codes = self._codes(y, documents)
+        self.class_counts_ = self.class_counts_ + np.bincount(codes, minlength=len(self.classes_))
+        # A batch is unseen until it has been learned from, so it needs no rehearsal.
+        unseen = None if is_first else self._with_latest(documents, codes)
+        self._forget()
+        self._learn(documents, self._covariates(documents, self._class_features()[codes]))
+        self._temper(*(unseen or self._unseen_evidence(documents, codes, {})))
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        documents = self._new_documents(X)
-        topics, n_classes = self.topics_, len(self.classes_)
-        features = indicators(np.arange(n_classes), n_classes)
-        own = slice(features.shape[1])
-        exponents = ((features - topics.center[own]) @ topics.tilt[own]).astype(np.float32)
-        logs = tabulate(topics.mixture.words, exponents, exponents).logs
-        evidence = documents.collect(_evidence, topics.mixture, exponents.T.copy(), logs)
-        return softmax(evidence + np.log(self.class_prior_), axis=1)
+    def _with_latest(self, documents: Documents, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+        sample = self._random().permutation(len(codes)) < CALIBRATION_DOCUMENTS
+        documents = documents.select(sample)
+        latest = self._evidence(documents), documents.collect(count_tokens), codes[sample]
+        pairs = zip(self.unseen_, latest, strict=True)
+        return tuple(np.concatenate(pair)[-CALIBRATION_DOCUMENTS:] for pair in pairs)
 
-    def predict(self, X: Any) -> np.ndarray:
-        probabilities = self.predict_proba(X)
-        return self.classes_[probabilities.argmax(axis=1)]
+    def _temper(self, evidence: np.ndarray, lengths: np.ndarray, codes: np.ndarray) -> None:
+        super()._temper(evidence, lengths, codes)
+        self.unseen_ = (evidence, lengths, codes) if self.stream_ else ()
 
-
-def _evidence(
-    block: Block, mixture: Mixture, exponents: np.ndarray, logs: np.ndarray
-) -> np.ndarray:
-    topic_counts = expect(block, mixture, THOROUGH).topic_counts
-    return block.counts @ exponents - np.einsum("dk,ck->dc", topic_counts, logs, dtype=float)
+    def _learn_classes(
+        self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
+    ) -> None:
+        given = self._covariates(documents, self._class_features()[codes], **designs)
+        if start is None or self.sparsity is not None:
+            self._fit_topics(documents, given)
+        else:
+            settings = rehearsing(self._settings(), start)
+            self.topics_, _ = fit_batch(documents, given, settings, self._random(), start)
