@@ -54,7 +54,7 @@ def new_text(corpora):
 
 def weighting(corpora):
     variants = {name: {"weighting": name} for name in ("counts", "log", "presence")}
-    variants["presence, no phrases"] = {"phrases": False}
+    variants["counts, no phrases"] = {"phrases": False}
     rows = []
     for task in "press_subsample", "amazon", "yelp_small", "movies":
         frame, (file, label, _, n_topics) = read_task(corpora, task), TASKS[task]

@@ -164,13 +164,16 @@ def expect(
             level_counts[level, k] += topic_counts[d, k]
         for i in range(n):
             j = np.uint64(i)
-            term = terms[np.uint64(start + i)]
-            slot = slots[term] if has_deviations else -1
+            row, ratio, place = rows[j], ratios[j], terms[np.uint64(start + i)] * width
             for k in range(0, width, LANES):
-                count = load(table, rows[j] + k) * load(weights, k) * ratios[j]
-                store(word_counts, term * width + k, load(word_counts, term * width + k) + count)
-                if slot >= 0:
-                    for f in range(first, last):
-                        place = slot * slot_size + features.indices[f] * width + k
-                        moment = load(deviation_counts, place) + count * features.values[f]
-                        store(deviation_counts, place, moment)
+                count = load(table, row + k) * load(weights, k) * ratio
+                store(word_counts, place + k, load(word_counts, place + k) + count)
+        for f in range(first, last):
+            x, column = features.values[f], features.indices[f] * width
+            for i in range(n):
+                j = np.uint64(i)
+                slot = slots[np.uint64(terms[np.uint64(start + i)])]
+                row, ratio, place = rows[j], ratios[j] * x, slot * slot_size + column
+                for k in range(0, width if slot >= 0 else 0, LANES):
+                    moment = load(table, row + k) * load(weights, k) * ratio
+                    store(deviation_counts, place + k, load(deviation_counts, place + k) + moment)
