@@ -16,6 +16,7 @@ from topictilt.models.stack.one_score import fit_one_score
 from topictilt.threads import serial_blas
 
 _MOST_LEVELS = 256
+_EXTREME_SHARE = 0.005
 
 
 class StackedRegressor(RegressorMixin, StackedModel):
@@ -26,6 +27,7 @@ class StackedRegressor(RegressorMixin, StackedModel):
     held_out_, baseline_held_out_ : each training row's prediction from the other folds, by this
         predictor and by tuned ridge on tf-idf.
     low_, high_, mean_ : of the training labels.
+    target_range_ : the range of the labels once far outliers are pulled in.
     """
 
     def fit(self, X: Any, y: Any, *, shares: Any = None, folds: Any = None) -> Self:
@@ -37,7 +39,9 @@ class StackedRegressor(RegressorMixin, StackedModel):
         documents = self._training_documents(X)
         y = check_numbers(self, y, documents)
         self.low_, self.high_, self.mean_ = float(y.min()), float(y.max()), float(y.mean())
-        targets = (y - self.low_) / (self.high_ - self.low_ or 1)
+        tamed = _tame_extremes(y)
+        self.target_range_ = low, high = float(tamed.min()), float(tamed.max())
+        targets = (tamed - low) / (high - low or 1)
         levels = _group_values(targets)
         training = self._prepare(documents, levels, shares, folds, n_scores=1)
         folds, usable = training.data.folds, training.usable
@@ -86,7 +90,8 @@ class StackedRegressor(RegressorMixin, StackedModel):
         return expected, [interval(coverage) for coverage in coverages]
 
     def _in_units(self, targets: np.ndarray) -> np.ndarray:
-        return (self.low_ + (self.high_ - self.low_) * targets).clip(self.low_, self.high_)
+        low, high = self.target_range_
+        return (low + (high - low) * targets).clip(low, high)
 
 
 def _group_values(values: np.ndarray) -> np.ndarray:
@@ -96,3 +101,10 @@ def _group_values(values: np.ndarray) -> np.ndarray:
         return levels
     edges = np.quantile(distinct, np.arange(1, _MOST_LEVELS) / _MOST_LEVELS)
     return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+
+
+def _tame_extremes(values: np.ndarray) -> np.ndarray:
+    """Pull in far outliers, which would squeeze all other labels into one end of the range."""
+    low, high = np.quantile(values, [_EXTREME_SHARE, 1 - _EXTREME_SHARE], method="nearest")
+    margin = 2 * (high - low)
+    return values.clip(low - margin, high + margin) if margin else values
