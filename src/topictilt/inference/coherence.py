@@ -14,7 +14,7 @@ def top_terms(scores: np.ndarray, n: int = TOP_WORDS) -> np.ndarray:
     return np.take_along_axis(top, order, axis=1)
 
 
-def coherence(counts: sparse.csr_array, top: np.ndarray) -> np.ndarray:
+def coherence(counts: sparse.csr_array | sparse.csc_array, top: np.ndarray) -> np.ndarray:
     """Semantic coherence as in stm, for each row of `top` (K x words, most probable first).
 
     It sums log((D(a, b) + 0.01) / (D(b) + 0.01)) over pairs, where D counts the documents that
