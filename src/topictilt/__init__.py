@@ -1,1 +1,65 @@
-"""Find the topics in a table of texts, and how a column tilts their wording."""
+"""Find the topics in a table of texts, and how a rating, party or date tilts their wording.
+
+>>> import topictilt as tt
+>>> analysis = tt.fit("reviews.csv", text="text", by="stars")  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from topictilt.errors import DriftWarning, TopicTiltError
+from topictilt.version import __version__
+
+if TYPE_CHECKING:
+    from topictilt.analysis.comparing import compare
+    from topictilt.analysis.demo import state_of_the_union
+    from topictilt.analysis.fitting import fit
+    from topictilt.analysis.result import Analysis
+    from topictilt.analysis.saving import load, save
+    from topictilt.models.disclda import DiscLDA
+    from topictilt.models.dmr import DMR, DMRClassifier
+    from topictilt.models.irtm import IRTM
+    from topictilt.models.irtm_classifier import IRTMClassifier
+    from topictilt.models.lda import LDA
+    from topictilt.models.mnir import MNIR, MNIRClassifier
+    from topictilt.models.sage import SAGE
+    from topictilt.models.simulator import simulate
+    from topictilt.models.slda import SLDA, SLDAClassifier
+    from topictilt.models.stack import StackedClassifier, StackedRegressor
+    from topictilt.models.text_regression import TextRegression
+    from topictilt.read import CountMatrix
+    from topictilt.report import save_chart
+
+# Each name loads on first use, so that `topictilt --help` waits for no heavy library.
+_MODULES = {
+    "analysis.comparing": ("compare",),
+    "analysis.demo": ("state_of_the_union",),
+    "analysis.fitting": ("fit",),
+    "analysis.result": ("Analysis",),
+    "analysis.saving": ("load", "save"),
+    "models.disclda": ("DiscLDA",),
+    "models.dmr": ("DMR", "DMRClassifier"),
+    "models.irtm": ("IRTM",),
+    "models.irtm_classifier": ("IRTMClassifier",),
+    "models.lda": ("LDA",),
+    "models.mnir": ("MNIR", "MNIRClassifier"),
+    "models.sage": ("SAGE",),
+    "models.simulator": ("simulate",),
+    "models.slda": ("SLDA", "SLDAClassifier"),
+    "models.stack": ("StackedClassifier", "StackedRegressor"),
+    "models.text_regression": ("TextRegression",),
+    "read": ("CountMatrix",),
+    "report": ("save_chart",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = ["DriftWarning", "TopicTiltError", "__version__", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -38,3 +38,16 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+class _NotesOnly(Listener):
+    def __init__(self, outer: Listener) -> None:
+        self._outer = outer
+
+    def note(self, text: str) -> None:
+        self._outer.note(text)
+
+
+def hushed() -> AbstractContextManager[None]:
+    """Hide the stages of inner work, such as the many small fits of a search."""
+    return listening(_NotesOnly(_listener.get()))

@@ -1,1 +1,5 @@
-"""The command line."""
+"""The command line. It alone prints."""
+
+from topictilt.cli.running import main
+
+__all__ = ["main"]

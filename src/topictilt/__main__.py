@@ -1,0 +1,5 @@
+"""`python -m topictilt`."""
+
+from topictilt.cli import main
+
+main()

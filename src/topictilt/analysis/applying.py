@@ -1,0 +1,66 @@
+"""A saved analysis, measured again on other data."""
+
+from dataclasses import replace
+from typing import Any
+
+from topictilt import progress
+from topictilt.analysis import summary
+from topictilt.analysis.dataset import count, describe_like, required_columns
+from topictilt.analysis.findings import documents_table, find, study_of
+from topictilt.analysis.options import Options
+from topictilt.analysis.result import Analysis
+from topictilt.analysis.sample import Sample, checked, find_exclusions
+from topictilt.analysis.scoring import Coverage
+from topictilt.read import Source, read_table
+from topictilt.threads import serial_blas
+
+_OF_THE_FIT = (
+    *("scores", "calibration", "convergence", "topic_search", "signature_terms"),
+    *("model_topics", "loadings"),
+)
+_OPTIONAL_COLUMNS = ("id", "group", "weight", "segment")
+
+
+def apply(analysis: Analysis, source: Source) -> Analysis:
+    """Keep the topics and the predictor; measure shares, wording and examples on `source`."""
+    options, preprocessor = analysis.options, analysis.preprocessor
+    with progress.stage("Reading the data"):
+        essential = replace(options, **dict.fromkeys(_OPTIONAL_COLUMNS))
+        table = read_table(source, required_columns(essential))
+        options, absent = _without_absent(options, table.frame.columns)
+        dataset = describe_like(table, options, analysis.layout.columns)
+        counts = count(preprocessor, table, dataset.texts, options.threads)
+    coverage = Coverage()
+    coverage.add(counts)
+    coverage.warn_of_drift(preprocessor.known_share)
+    reasons = find_exclusions(dataset, counts, options)
+    sample = checked(Sample(dataset, preprocessor, counts, reasons, options))
+    analysis.layout.check_estimable(sample.values, options)
+
+    with serial_blas():
+        study = study_of(sample, analysis.layout, analysis.model.topics_)
+        # The predictor may have seen these labels, so nothing here is scored against them.
+        tables, notes = find(sample, study, held_out=None)
+        predictions = analysis.predictor.expected(counts.select(sample.rows), options.threads)
+        tables["documents"] = documents_table(sample, study, analysis.predictor, predictions)
+    facts: dict[str, Any] = {**analysis.summary, **summary.describe_sample(sample)}
+    is_same_data = facts["checksum"] == analysis.summary["checksum"]
+    kept = {*_OF_THE_FIT, *(["positions"] if is_same_data else [])}
+    tables |= {name: t for name, t in analysis.general_tables.items() if name in kept}
+    labels = analysis.general_tables["topics"].select("topic", "label", "stability")
+    tables["topics"] = tables["topics"].update(labels, on="topic")
+    facts |= {"applied": True, "source": summary.name_of(source), "seconds": None}
+    facts["notes"] = [
+        "A saved model was applied to this data. The held-out scores are those of its own fit.",
+        *(f"The data has no column '{name}', so it is not used." for name in absent),
+        *summary.sample_notes(sample),
+        *notes,
+    ]
+    parts = analysis.options, preprocessor, analysis.layout, analysis.model, analysis.predictor
+    return replace(Analysis.of(*parts, tables, facts), naming=analysis.naming)
+
+
+def _without_absent(options: Options, columns: list[str]) -> tuple[Options, list[str]]:
+    named = {role: getattr(options, role) for role in _OPTIONAL_COLUMNS}
+    absent = {role: name for role, name in named.items() if name not in (None, *columns)}
+    return replace(options, **dict.fromkeys(absent)), list(absent.values())

@@ -1,0 +1,140 @@
+"""Predictions for new data, in memory or from file to file."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from topictilt import progress, store
+from topictilt.analysis.dataset import count, holds_texts, is_bare_matrix, texts_of
+from topictilt.analysis.findings import share_columns, unused_name
+from topictilt.analysis.outputs import PathLike, check_not_input
+from topictilt.corpus.preprocess import CountPreprocessor, Counts
+from topictilt.errors import DriftWarning
+from topictilt.inference.documents import Documents
+from topictilt.read import CountMatrix, Source, Table, read_batches, read_table
+from topictilt.read.frames import DEFAULT_TEXT_COLUMN
+
+if TYPE_CHECKING:
+    from topictilt.analysis.result import Analysis
+
+_FEWEST_TOKENS_FOR_DRIFT = 200
+_DRIFT = 0.1  # the fall in the share of known words that is worth telling
+
+
+@dataclass
+class Coverage:
+    """How much of the new text the model knows."""
+
+    tokens: float = 0
+    known: float = 0
+
+    def add(self, counts: Counts) -> None:
+        self.tokens += counts.n_tokens.sum()
+        self.known += counts.n_known.sum()
+
+    def warn_of_drift(self, usual: float) -> None:
+        if self.tokens >= _FEWEST_TOKENS_FOR_DRIFT and self.known / self.tokens < usual - _DRIFT:
+            message = (
+                f"The vocabulary has drifted: the model knows {self.known / self.tokens:.0%} of "
+                f"these words, against {usual:.0%} in texts like its training data. Predictions "
+                "will be less accurate than the held-out scores say."
+            )
+            warnings.warn(message, DriftWarning, stacklevel=4)
+
+
+def text_columns(analysis: "Analysis", data: Any) -> tuple[str, ...]:
+    """Bare texts need no column names, even for a model that was fitted on several columns."""
+    if analysis.options.text and not _is_bare_text(data):
+        return analysis.options.text
+    is_counted = isinstance(analysis.preprocessor, CountPreprocessor) and not _is_bare_text(data)
+    return () if is_counted else (DEFAULT_TEXT_COLUMN,)
+
+
+def count_new(analysis: "Analysis", data: Any, n_jobs: int | None = None) -> Counts:
+    """Count one text, many texts, or any source that `fit` reads."""
+    if isinstance(data, str) and not _names_file(data):
+        data = [data]
+    if isinstance(data, list) and data and all(isinstance(text, str) for text in data):
+        return analysis.preprocessor.transform(data, n_jobs)
+    names = text_columns(analysis, data)
+    is_count_frame = not names and hasattr(data, "columns") and not _has_texts(data)
+    source = CountMatrix(data) if is_bare_matrix(data) or is_count_frame else data
+    return _count_table(analysis, read_table(source, names), names, n_jobs)
+
+
+def predict_counts(analysis: "Analysis", counts: Counts, n_jobs: int | None) -> pl.DataFrame:
+    shares = analysis.model.topics_.infer_shares(Documents.from_matrix(counts.terms, n_jobs))
+    topics = analysis.naming.apply_to_shares(pl.DataFrame(share_columns(shares)))
+    evidence = [
+        pl.Series("known_terms", counts.n_known),
+        pl.Series("no_evidence", counts.n_known == 0),
+    ]
+    return pl.DataFrame([*analysis.predictor.predict(counts, n_jobs), *evidence, *topics])
+
+
+def predict_file(
+    analysis: "Analysis", source: Source, path: PathLike, n_jobs: int | None = None
+) -> int:
+    """Write every input row with its predictions, batch by batch. Returns the number of rows."""
+    check_not_input([Path(path).expanduser()], source)
+    coverage, n_rows = Coverage(), 0
+    with progress.stage("Predicting") as advance, store.TableWriter(path) as writer:
+        for table, counts in _count_batches(analysis, source, n_jobs):
+            coverage.add(counts)
+            writer.write(_beside(table.frame, predict_counts(analysis, counts, n_jobs)))
+            n_rows += table.frame.height
+            advance()
+    coverage.warn_of_drift(analysis.preprocessor.known_share)
+    return n_rows
+
+
+def _count_batches(
+    analysis: "Analysis", source: Source, n_jobs: int | None
+) -> Iterator[tuple[Table, Counts]]:
+    names = text_columns(analysis, source)
+    for table in read_batches(source, names):
+        for note in table.notes:
+            progress.note(note)
+        yield table, _count_table(analysis, table, names, n_jobs)
+
+
+def _count_table(
+    analysis: "Analysis", table: Table, names: tuple[str, ...], n_jobs: int | None
+) -> Counts:
+    names = names or ((DEFAULT_TEXT_COLUMN,) if _has_texts(table.frame) else ())
+    return count(analysis.preprocessor, table, texts_of(table, names), n_jobs)
+
+
+def _beside(inputs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """Input columns keep their names and values, so ours give way."""
+    taken = {*inputs.columns, *results.columns}
+    renamed = {name: unused_name(name, taken) for name in results.columns if name in inputs.columns}
+    if renamed:
+        old, new = next(iter(renamed.items()))
+        progress.note(f"The data already has a column '{old}', so the new one is '{new}'.")
+    return inputs.hstack(results.rename(renamed))
+
+
+def _names_file(text: str) -> bool:
+    """Whether a string is meant as a path. A typo in one must not be scored as a text."""
+    has_path_form = re.fullmatch(
+        r"\S*[/\\*]\S*|[^\n]*\S\.(csv|tsv|txt|parquet|xlsx?|jsonl?|gz)", text
+    )
+    return bool(has_path_form) or (bool(text.strip(". ")) and os.path.exists(text))  # noqa: PTH110
+
+
+def _is_bare_text(data: Any) -> bool:
+    is_sequence = isinstance(data, list | tuple) or getattr(data, "ndim", 0) == 1
+    return (is_sequence and holds_texts(data)) or isinstance(data, pl.Series)
+
+
+def _has_texts(frame: Any) -> bool:
+    """Whether a column "text" holds texts, and not the counts of that word."""
+    has_column = DEFAULT_TEXT_COLUMN in frame.columns
+    return has_column and any(isinstance(cell, str) for cell in frame[DEFAULT_TEXT_COLUMN][:100])

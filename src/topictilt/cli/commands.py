@@ -1,0 +1,229 @@
+"""The commands. Their docstrings are the help; heavy imports wait until one runs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from topictilt.analysis.options import Extras, Options, split_pairs
+from topictilt.errors import TopicTiltError
+from topictilt.version import __version__
+
+if TYPE_CHECKING:
+    from topictilt.analysis.result import Analysis
+
+app = App(
+    name="topictilt",
+    help="Find the topics in a table of texts, see how a rating, party or date tilts their "
+    "wording, and predict it from new text.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    suppress_keyboard_interrupt=False,
+)
+FlatOptions = Annotated[Options, Parameter(name="*")]
+
+
+@app.command(sort_key=0)
+def demo(*, out: Path = Path("demo")) -> None:
+    """Analyse State of the Union addresses by party.
+
+    Parameters
+    ----------
+    out
+        The folder to write to.
+    """
+    from topictilt.analysis.demo import OPTIONS, state_of_the_union
+    from topictilt.analysis.fitting import fit
+
+    analysis = fit(state_of_the_union(), **OPTIONS)
+    analysis.summary["source"] = "State of the Union addresses since 1946"
+    analysis.write(out)
+    _show(analysis, out)
+
+
+@app.command(sort_key=1)
+def fit(data: str, /, *, out: Path, options: FlatOptions) -> None:
+    """Fit a model, and write its report, tables and model file.
+
+    Parameters
+    ----------
+    data
+        A file, a quoted glob or a folder.
+    out
+        The folder to write to.
+    """
+    from topictilt.analysis.fitting import run
+
+    _show(run(data, options, Extras(), out), out)
+
+
+@app.command(sort_key=2)
+def predict(
+    model: Path, data: str, /, *, out: Path, text: tuple[str, ...] = (), threads: int | None = None
+) -> None:
+    """Write every row of new data with its predictions.
+
+    Parameters
+    ----------
+    model
+        The model.tilt that fit wrote.
+    data
+        A file, a quoted glob or a folder.
+    out
+        The file to write: .csv, .parquet or .xlsx.
+    text
+        The column of texts, if its name is not the one used in fit.
+    threads
+        How many threads to use. By default, one for each core.
+    """
+    from topictilt.analysis.outputs import check_not_input
+    from topictilt.cli.display import say
+    from topictilt.store import check_table_path
+
+    check_table_path(out)
+    analysis = _load(model, text, threads)
+    check_not_input([out], model)
+    say(f"Wrote {analysis.predict_file(data, out):,} rows to {out}")
+
+
+@app.command(sort_key=3)
+def explain(model: Path, text: str, /, *, by: str | None = None, top: int = 10) -> None:
+    """Show a text's prediction, its topics, and the words that moved the prediction.
+
+    Parameters
+    ----------
+    model
+        The model.tilt that fit wrote.
+    text
+        The text itself, in quotes.
+    by
+        The predicted column to explain. By default, the first.
+    top
+        How many terms to list.
+    """
+    from topictilt.cli.display import show_explanation
+
+    analysis = _load(model)
+    show_explanation(analysis.predict([text]), analysis.explain([text], by, top), analysis.topics())
+
+
+@app.command(sort_key=4)
+def compare(data: str, /, *, out: Path | None = None, options: FlatOptions) -> None:
+    """Score every model that suits the column, on the same folds.
+
+    Parameters
+    ----------
+    data
+        A file, a quoted glob or a folder.
+    out
+        A file to write the table to: .csv, .parquet or .xlsx.
+    """
+    from topictilt.analysis.comparing import run_comparison
+    from topictilt.cli.display import show_frame
+
+    show_frame(run_comparison(data, options, Extras(), out), f"Held-out error in {options.by[0]}")
+
+
+@app.command(sort_key=5)
+def report(
+    model: Path,
+    data: str,
+    /,
+    *,
+    out: Path,
+    text: tuple[str, ...] = (),
+    quotes: bool | None = None,
+    threads: int | None = None,
+) -> None:
+    """Apply a saved model to data, and write its report and tables.
+
+    Parameters
+    ----------
+    model
+        The model.tilt that fit wrote.
+    data
+        A file, a quoted glob or a folder, with the columns used in fit.
+    out
+        The folder to write to.
+    text
+        The column of texts, if its name is not the one used in fit.
+    quotes
+        Quote documents in the report. By default, as in fit.
+    threads
+        How many threads to use. By default, one for each core.
+    """
+    from topictilt.analysis.outputs import check_destination
+
+    check_destination(out, data)
+    analysis = _load(model, text, threads).apply(data)
+    analysis.write(out, quotes, model=False)
+    _show(analysis, out)
+
+
+@app.command(sort_key=6)
+def topics(
+    model: Path,
+    /,
+    *,
+    rename: tuple[str, ...] = (),
+    merge: tuple[str, ...] = (),
+    hide: tuple[str, ...] = (),
+    reset: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """List a model's topics, or rename, merge and hide them in its file.
+
+    Run report afterwards to see the changes in the report and tables.
+
+    Parameters
+    ----------
+    model
+        The model.tilt that fit wrote.
+    rename
+        A topic's new label, as ID=LABEL.
+    merge
+        Topics to show as one, such as 4,7.
+    hide
+        Topics to leave out, such as 9 or 9,12.
+    reset
+        First undo all earlier changes.
+    """
+    from topictilt.analysis.saving import load_analysis
+    from topictilt.cli.display import show_frame
+
+    analysis = load_analysis(model)
+    if reset:
+        analysis.reset_topics()
+    for ids in merge:
+        analysis.merge(_ids(ids))
+    for topic, label in split_pairs("rename", rename).items():
+        analysis.rename(_ids(topic)[0], label)
+    for ids in hide:
+        analysis.hide(_ids(ids))
+    if reset or merge or rename or hide:
+        analysis.save(model)
+    show_frame(analysis.topics().select("topic", "label", "share", "top_words"), "Topics")
+
+
+def _load(model: Path, text: tuple[str, ...] = (), threads: int | None = None) -> "Analysis":
+    from topictilt.analysis.saving import load_analysis
+
+    analysis = load_analysis(model)
+    analysis.options = replace(
+        analysis.options, text=text or analysis.options.text, threads=threads
+    )
+    return analysis
+
+
+def _show(analysis: "Analysis", folder: Path) -> None:
+    from topictilt.cli.display import show_analysis
+
+    show_analysis(analysis.tables, analysis.summary, folder)
+
+
+def _ids(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise TopicTiltError(f"Topic ids are whole numbers, such as 4,7. Got '{text}'.") from None

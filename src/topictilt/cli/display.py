@@ -1,0 +1,98 @@
+"""Results on standard output."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from topictilt import progress
+from topictilt.cli.listener import printable
+from topictilt.tables import Tables
+
+_MOST_TOPICS = 40
+_WORDS_A_SIDE = 5
+_WIDTH_IN_A_FILE = 120
+_HEADINGS = {"r2": "R²", "mae": "MAE"}
+
+
+def say(text: str) -> None:
+    _console().print(printable(text), soft_wrap=True)
+
+
+def show_frame(frame: pl.DataFrame, title: str) -> None:
+    """Print a small table, without the columns that are empty."""
+    shown = [series for series in frame if series.null_count() < len(series)]
+    columns = (
+        Column(
+            printable(_HEADINGS.get(series.name, series.name)),
+            justify="right" if series.dtype.is_numeric() else "left",
+            overflow="fold",
+        )
+        for series in shown
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in zip(*shown, strict=True):
+        table.add_row(*map(_cell, row))
+    _console().print(f"\n{printable(title)}", table, style="none")
+
+
+def show_analysis(tables: Tables, summary: dict[str, Any], folder: Path) -> None:
+    for note in summary["notes"]:
+        progress.note(note)
+    show_frame(_topic_wording(tables), "Topics, and the words that lean each way in them")
+    if (hidden := tables["topics"].height - _MOST_TOPICS) > 0:
+        say(f"topics.csv has {hidden} more.")
+    show_frame(tables["scores"], "Held-out prediction")
+    say(
+        f"{summary['documents']:,} documents ({summary['excluded']:,} excluded), "
+        f"{summary['terms']:,} terms, {tables['topics'].height} topics."
+    )
+    readings = tables["columns"].filter(pl.col("role").is_in(["by", "control", "prevalence"]))
+    for name, _, kind, detail in readings.iter_rows():
+        say(f"Column '{name}' was read as a {kind}: {detail}.")
+    say(f"Open {folder / 'report.html'}")
+
+
+def show_explanation(prediction: pl.DataFrame, parts: pl.DataFrame, topics: pl.DataFrame) -> None:
+    row = prediction.row(0, named=True)
+    shares = pl.Series("share", [row.pop(f"topic_{topic}") for topic in topics["topic"]])
+    for name, value in row.items():
+        if not name.startswith("topic_"):
+            say(f"{name}: {_cell(value)}")
+    main = topics.select("topic", "label").with_columns(shares).top_k(3, by="share")
+    show_frame(main.sort("share", descending=True), "Main topics")
+    show_frame(parts.drop("row", "score"), f"Parts of the score, {parts['score'][0]:.3f}")
+
+
+def _topic_wording(tables: Tables) -> pl.DataFrame:
+    """Each topic with its words on the two sides of the first contrast."""
+    contrast = tables["contrasts"].row(0, named=True)
+    words = tables["words"].filter(
+        pl.col("covariate") == contrast["covariate"], pl.col("level").eq_missing(contrast["level"])
+    )
+    share = pl.format("{}%", (pl.col("share") * 100).round(1))
+    topics = tables["topics"].head(_MOST_TOPICS).select("topic", "label", share=share)
+    for side in "low", "high":
+        listed = pl.col("term").head(_WORDS_A_SIDE).str.join(", ")
+        heading = f"{contrast['covariate']}: {contrast[f'{side}_label']}"
+        lists = words.filter(pl.col("side") == side).group_by("topic").agg(listed.alias(heading))
+        topics = topics.join(lists, on="topic", how="left", maintain_order="left")
+    return topics
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.3f}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "" if value is None else printable(str(value))
+
+
+def _console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_FILE
+    return console

@@ -1,0 +1,85 @@
+"""Held-out predictions as scores, and as a table of calibration."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone, is_classifier
+
+from topictilt.inference.documents import Documents
+from topictilt.inference.folds import out_of_fold
+
+METRICS = ("r2", "mae", "accuracy", "log_loss")
+_SMALLEST_PROBABILITY = 1e-15
+_BINS = 10
+_FEWEST_IN_BIN = 20
+
+
+def score(observed: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+    """Score numbers, or documents x classes probabilities of class codes. NaN rows are skipped."""
+    has_value = ~np.isnan(predicted.reshape(len(predicted), -1)[:, 0])
+    observed, predicted = observed[has_value], predicted[has_value]
+    if predicted.ndim == 1:
+        errors, spread = predicted - observed, observed.var()
+        r2 = float(1 - np.mean(errors**2) / spread) if spread else None
+        return {"documents": len(observed), "r2": r2, "mae": float(np.abs(errors).mean())}
+    chances = predicted[np.arange(len(observed)), observed.astype(int)]
+    return {
+        "documents": len(observed),
+        "accuracy": float(np.mean(predicted.argmax(axis=1) == observed)),
+        "log_loss": float(-np.log(np.maximum(chances, _SMALLEST_PROBABILITY)).mean()),
+    }
+
+
+def score_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    names = dict.fromkeys(("covariate", "method", "folds"), pl.String)
+    return pl.DataFrame(
+        rows, {**names, "documents": pl.Int64, **dict.fromkeys(METRICS, pl.Float64)}
+    )
+
+
+def guess(y: np.ndarray, folds: np.ndarray, n_classes: int = 0) -> np.ndarray:
+    """The other folds' mean, or their shares of the classes: what needs no text."""
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        if not n_classes:
+            return np.full(test.sum(), y[train].mean())
+        counts = np.bincount(y[train].astype(int), minlength=n_classes) + 0.5
+        return np.tile(counts / counts.sum(), (test.sum(), 1))
+
+    return out_of_fold(fit_predict, folds)
+
+
+def cross_predict(
+    model: Any, documents: Documents, y: np.ndarray, folds: np.ndarray, enough: int | None = None
+) -> np.ndarray:
+    """Each fold's predictions by a copy of `model` that was fitted on the other folds."""
+    n_classes = int(y.max()) + 1 if is_classifier(model) else 0
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        if np.ptp(y[train]) == 0:
+            return guess(y, test, n_classes)[test]
+        fitted = clone(model).fit(documents.select(train), y[train])
+        if not n_classes:
+            return fitted.predict(documents.select(test))
+        probabilities = np.zeros((test.sum(), n_classes))
+        probabilities[:, fitted.classes_] = fitted.predict_proba(documents.select(test))
+        return probabilities
+
+    return out_of_fold(fit_predict, folds, enough)
+
+
+def calibration(covariate: str, observed: np.ndarray, predicted: np.ndarray) -> pl.DataFrame:
+    """Mean prediction and outcome in equal bins. For classes: confidence, and the share right."""
+    if predicted.ndim == 2:
+        observed, predicted = predicted.argmax(axis=1) == observed, predicted.max(axis=1)
+    n_bins = int(np.clip(len(observed) // _FEWEST_IN_BIN, 1, _BINS))
+    bins = np.array_split(np.argsort(predicted, kind="stable"), n_bins)
+    return pl.DataFrame(
+        {
+            "covariate": covariate,
+            "predicted": [float(predicted[rows].mean()) for rows in bins],
+            "observed": [float(observed[rows].mean()) for rows in bins],
+            "documents": [len(rows) for rows in bins],
+        }
+    )
