@@ -43,6 +43,15 @@ ESTIMATORS = {
     "LDA": "topictilt.models.lda",
     "IRTM": "topictilt.models.irtm",
     "IRTMClassifier": "topictilt.models.irtm_classifier",
+    "MNIR": "topictilt.models.mnir",
+    "MNIRClassifier": "topictilt.models.mnir",
+    "SLDA": "topictilt.models.slda",
+    "SLDAClassifier": "topictilt.models.slda",
+    "DMR": "topictilt.models.dmr",
+    "DMRClassifier": "topictilt.models.dmr",
+    "SAGE": "topictilt.models.sage",
+    "DiscLDA": "topictilt.models.disclda",
+    "TextRegression": "topictilt.models.text_regression",
 }
 # The dataclasses that fitted estimators hold.
 _PARTS = {
@@ -55,6 +64,9 @@ _PARTS = {
     "Averages": "topictilt.inference.minibatch",
     "Stream": "topictilt.inference.online",
     "SparseStream": "topictilt.inference.sparse_online",
+    "Tempering": "topictilt.inference.calibration",
+    "Line": "topictilt.inference.linear",
+    "Lasso": "topictilt.inference.lasso",
 }
 _FURTHER_INPUTS = {
     "covariates": "further --by columns",
@@ -102,10 +114,13 @@ def build_model(
         raise TopicTiltError(
             f"{title} has no option {', '.join(unknown)}. Its options are {', '.join(known)}."
         )
+    n_own = max(1, n_topics // 3)  # In DiscLDA, K counts the topics open to one document.
     defaults = {
         "random_state": seed,
         "n_jobs": n_jobs,
         "n_components": n_topics,
+        "n_class_components": n_own,
+        "n_shared_components": n_topics - n_own,
         "topic_tilt": options.get("method") != "online",
     }
     model.set_params(**{key: defaults[key] for key in defaults.keys() & known.keys()} | options)

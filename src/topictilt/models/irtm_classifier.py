@@ -11,7 +11,7 @@ from topictilt.models.base import check_classes
 from topictilt.models.evidence import (
     CALIBRATION_DOCUMENTS,
     TiltClassifier,
-    count_tokens,
+    block_lengths,
     rehearsing,
 )
 from topictilt.models.tilted import TiltedTopicModel
@@ -59,13 +59,13 @@ class IRTMClassifier(TiltClassifier, TiltedTopicModel):
     def _with_latest(self, documents: Documents, codes: np.ndarray) -> tuple[np.ndarray, ...]:
         sample = self._random().permutation(len(codes)) < CALIBRATION_DOCUMENTS
         documents = documents.select(sample)
-        latest = self._evidence(documents), documents.collect(count_tokens), codes[sample]
+        latest = self._evidence(documents), documents.collect(block_lengths), codes[sample]
         pairs = zip(self.unseen_, latest, strict=True)
         return tuple(np.concatenate(pair)[-CALIBRATION_DOCUMENTS:] for pair in pairs)
 
     def _temper(self, evidence: np.ndarray, lengths: np.ndarray, codes: np.ndarray) -> None:
         super()._temper(evidence, lengths, codes)
-        self.unseen_ = (evidence, lengths, codes) if self.stream_ else ()
+        self.unseen_ = evidence, lengths, codes
 
     def _learn_classes(
         self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any

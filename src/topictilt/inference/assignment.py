@@ -1,0 +1,98 @@
+"""Two ways to the expected topic of each token: the deterministic E-step, and Gibbs sampling."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from topictilt.inference.documents import Block
+from topictilt.inference.estep import Effort, Mixture, expect, table_rows
+from topictilt.inference.levels import sparse_rows
+from topictilt.kernels import gibbs
+from topictilt.kernels.lanes import aligned_zeros
+
+_ONE_SWEEP = Effort(1)
+
+
+class Assignment(NamedTuple):
+    topic_counts: np.ndarray  # documents x K
+    log_likelihood: np.ndarray  # documents
+    word_counts: np.ndarray  # terms x K, or no rows
+
+
+@dataclass(frozen=True)
+class Deterministic:
+    def at_step(self, step: int) -> "Deterministic":
+        return self
+
+    def assign(
+        self, block: Block, mixture: Mixture, effort: Effort, statistics: bool = False
+    ) -> Assignment:
+        result = expect(block, mixture, effort, statistics)
+        return Assignment(result.topic_counts, result.log_likelihood, result.word_counts)
+
+    def weigh(
+        self, block: Block, mixture: Mixture, effort: Effort, weights: np.ndarray
+    ) -> np.ndarray:
+        """Word counts with a weight of either sign for each document. The state must be settled."""
+        # One sweep takes its shares from the state, so what it counts is linear in the document.
+        counts = block.counts.copy()
+        counts.data *= np.repeat(weights.astype(np.float32), np.diff(counts.indptr))
+        return expect(replace(block, counts=counts), mixture, _ONE_SWEEP, True).word_counts
+
+
+@dataclass(frozen=True)
+class Gibbs:
+    """For mixtures without tilt or multipliers. The likelihood is that of the mean shares."""
+
+    seed: int
+
+    def at_step(self, step: int) -> "Gibbs":
+        return Gibbs(self.seed + (step << 32))
+
+    def assign(
+        self, block: Block, mixture: Mixture, effort: Effort, statistics: bool = False
+    ) -> Assignment:
+        topic_counts, word_counts = self._sample(block, mixture, effort, None, statistics)
+        likelihood = expect(block.with_state(topic_counts), mixture, _ONE_SWEEP).log_likelihood
+        return Assignment(topic_counts, likelihood, word_counts)
+
+    def weigh(
+        self, block: Block, mixture: Mixture, effort: Effort, weights: np.ndarray
+    ) -> np.ndarray:
+        return self._sample(block, mixture, effort, weights, True)[1]
+
+    def _sample(
+        self,
+        block: Block,
+        mixture: Mixture,
+        effort: Effort,
+        weights: np.ndarray | None,
+        statistics: bool,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        n_terms, width = mixture.words.shape
+        if block.counts.shape[1] != n_terms:
+            raise ValueError(f"The documents have {block.counts.shape[1]} terms, not {n_terms}.")
+        topic_counts = aligned_zeros(block.size, width)
+        if block.state is not None:
+            topic_counts[:] = block.state
+        word_counts = aligned_zeros(n_terms * statistics, width)
+        longest = int(np.diff(block.counts.indptr).max(initial=0))
+        gibbs.sample(
+            sparse_rows(block.counts),
+            mixture.words,
+            mixture.priors,
+            table_rows(block, "prior_level", mixture.priors),
+            np.ones(block.size) if weights is None else np.ascontiguousarray(weights, float),
+            self.seed,
+            effort.sweeps,
+            topic_counts,
+            word_counts,
+            np.empty(longest * gibbs.MOST_TOKENS, np.int32),
+            np.empty(width, np.int32),
+            np.empty((3, width)),
+        )
+        return topic_counts, word_counts
+
+
+Inference = Deterministic | Gibbs

@@ -1,0 +1,45 @@
+"""The log likelihood of a document's words under each class's tilt of the topics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topictilt.inference.documents import Block
+from topictilt.inference.estep import THOROUGH, Effort, Mixture, expect
+from topictilt.inference.levels import Levels
+from topictilt.inference.topics import Topics
+
+_FOR_EACH_CLASS = Effort(2)
+
+
+@dataclass(frozen=True)
+class TiltedClasses:
+    """The topics as each class words them, with any further features at their means."""
+
+    unlabelled: Mixture
+    labelled: Mixture  # with a level for each class
+    exponents: np.ndarray  # terms x classes: the shared tilt
+
+    @classmethod
+    def of(cls, topics: Topics, features: np.ndarray) -> "TiltedClasses":
+        """`features` has each class's values of the leading features."""
+        design = np.tile(topics.center, (len(features), 1))
+        design[:, : features.shape[1]] = features
+        wording = topics.wording(Levels(topics.scaling.apply(design)))
+        exponents = wording.tilt @ wording.levels.with_origin[:-1].T
+        return cls(topics.mixture, wording.mixture(topics.prior[None]), exponents)
+
+
+def tilted_evidence(block: Block, classes: TiltedClasses) -> np.ndarray:
+    """Documents x classes, up to a constant for each document."""
+    topic_counts = expect(Block(block.counts), classes.unlabelled, THOROUGH).topic_counts
+    evidence = (block.counts @ classes.exponents).astype(np.float64)
+    multipliers = classes.labelled.multipliers
+    if classes.labelled.deviations is None:
+        # The shared tilt barely moves the topic counts, so one E-step serves every class.
+        logs = np.log(multipliers, out=np.zeros(multipliers.shape), where=multipliers > 0)
+        return evidence + np.einsum("dk,ck->dc", topic_counts, logs)
+    for code in range(len(multipliers)):
+        as_class = Block(block.counts, {"level": np.full(block.size, code)}, state=topic_counts)
+        evidence[:, code] += expect(as_class, classes.labelled, _FOR_EACH_CLASS).log_likelihood
+    return evidence

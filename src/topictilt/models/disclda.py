@@ -1,0 +1,189 @@
+"""Discriminative LDA."""
+
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from topictilt import limits
+from topictilt.errors import TopicTiltError
+from topictilt.inference.assignment import Deterministic, Gibbs, Inference
+from topictilt.inference.calibration import Tempering
+from topictilt.inference.class_topics import (
+    ClassTopics,
+    block_transform,
+    class_evidence,
+    smoothed_shares,
+    topic_owners,
+)
+from topictilt.inference.disclda import fit_words, learn_transform, seed_words
+from topictilt.inference.documents import Block, Documents
+from topictilt.inference.estep import Mixture, document_lengths
+from topictilt.inference.prevalence import Prevalence
+from topictilt.inference.topics import Topics
+from topictilt.kernels.mstep import Penalties
+from topictilt.models.base import COUNT
+from topictilt.models.evidence import EvidenceClassifier, rehearsing
+from topictilt.inference.problem import Settings
+from topictilt.threads import serial_blas
+
+
+class DiscLDA(EvidenceClassifier):
+    """Discriminative LDA (Lacoste-Julien, Sha and Jordan 2008).
+
+    Each class has topics of its own, and all share some more. A transformation T for each class
+    says which of these its documents draw on. It predicts by Bayes' rule, tempered on held-out
+    training documents.
+
+    Parameters
+    ----------
+    n_class_components, n_shared_components : the topics of each class, and those of all.
+    learn_transform : False keeps the block T. True learns T by the conditional likelihood of the
+        labels, and "generative" by EM on the likelihood of the words.
+    inference : "deterministic", or "gibbs" to sample the expectations as the paper does.
+    alpha, eta : Dirichlet priors on a document's topic shares and on a topic's words.
+    transform_steps : the number of steps on T, when it is learned.
+    max_iter, tol, random_state, n_jobs : as for `LDA`.
+
+    Attributes
+    ----------
+    classes_ : the distinct labels, sorted.
+    components_ : topics x terms: each class's topics in turn, then the shared. Rows sum to 1.
+    topic_classes_ : each topic's index in `classes_`, or -1 if it is shared.
+    transform_ : T, classes x topics x the topics of one document. Columns sum to 1.
+    topics_, history_, n_iter_, converged_ : the whole fit, and how it went.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **EvidenceClassifier._parameter_constraints,
+        "n_class_components": COUNT,
+        "n_shared_components": [Interval(Integral, 0, None, closed="left")],
+        "learn_transform": ["boolean", StrOptions({"generative"})],
+        "inference": [StrOptions({"deterministic", "gibbs"})],
+        "transform_steps": COUNT,
+    }
+    transform_: np.ndarray
+
+    def __init__(
+        self,
+        n_class_components: int = 5,
+        n_shared_components: int = 10,
+        learn_transform: bool | str = False,
+        *,
+        inference: str = "deterministic",
+        alpha: float = 0.1,
+        eta: float = 0.01,
+        transform_steps: int = 30,
+        max_iter: int = 100,
+        tol: float = 0.03,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_class_components = n_class_components
+        self.n_shared_components = n_shared_components
+        self.learn_transform = learn_transform
+        self.inference = inference
+        self.alpha = alpha
+        self.eta = eta
+        self.transform_steps = transform_steps
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to a documents x terms matrix and one label for each document."""
+        return self._fit_classes(X, y)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The discriminative representation, sum_c p(c | w) T^c E[theta | w, c].
+
+        It is documents x topics, and uses no label, even for the training documents.
+        """
+        documents = self._new_documents(X)
+        with serial_blas():
+            classes = self._mixtures, self.transform_, self.class_prior_
+            return documents.collect(_represent, *classes, self.tempering_, self._inference())
+
+    @property
+    def n_components(self) -> int:
+        """The number of topics, which depends on the number of classes."""
+        return len(self.topics_.words)
+
+    @property
+    def topic_classes_(self) -> np.ndarray:
+        return topic_owners(len(self.classes_), self.n_class_components, self.n_shared_components)
+
+    @cached_property
+    def _mixtures(self) -> list[Mixture]:
+        return self._class_topics(self.topics_).mixtures
+
+    def _class_topics(self, topics: Topics) -> ClassTopics:
+        words = np.ascontiguousarray(topics.words.T, np.float32)
+        return ClassTopics(words, self.transform_, self.alpha)
+
+    def _inference(self) -> Inference:
+        return Gibbs(self.seed_) if self.inference == "gibbs" else Deterministic()
+
+    def _evidence(self, documents: Documents) -> np.ndarray:
+        return documents.collect(_only_evidence, self._mixtures, self._inference())
+
+    def _learn_classes(
+        self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
+    ) -> None:
+        n_topics = len(self.classes_) * self.n_class_components + self.n_shared_components
+        if n_topics > limits.MAX_TOPICS:
+            raise TopicTiltError(
+                f"DiscLDA would have {n_topics:,} topics for these {len(self.classes_):,} classes, "
+                f"and the limit is {limits.MAX_TOPICS:,}. Give each class fewer topics."
+            )
+        settings = Settings(
+            n_topics, self.alpha, Penalties(self.eta), self.max_iter, self.tol, self.n_jobs
+        )
+        documents, random = documents.attach(prior_level=codes.astype(np.int32)), self._random()
+        self.seed_ = int(random.integers(2**31))
+        inference, owners = self._inference(), self.topic_classes_
+        if start is None:
+            words = seed_words(documents, owners, self.eta, random)
+            topics = ClassTopics(words, block_transform(owners), self.alpha)
+        else:
+            topics = self._class_topics(start)
+        fit = fit_words(documents, topics, inference, rehearsing(settings, start))
+        if self.learn_transform and start is None:
+            how = inference, self.transform_steps, self.learn_transform == "generative"
+            topics = learn_transform(documents, fit.topics, self.class_prior_, *how)
+            fit = fit_words(documents, topics, inference, settings)
+
+        self.transform_, self.history_ = fit.topics.transform, fit.history
+        words = np.array(fit.topics.words.T, float, order="C")
+        # With the class unknown, a topic's prior is what the classes give it on average.
+        prior = self.alpha * self.class_prior_ @ self.transform_.sum(axis=2)
+        self.topics_ = Topics.untilted(
+            words / words.sum(axis=1, keepdims=True),
+            (fit.tokens + 1e-12) / (fit.tokens + 1e-12).sum(),
+            replace(Prevalence.flat(self.alpha, n_topics), intercepts=np.log(prior)),
+        )
+
+
+def _only_evidence(block: Block, mixtures: list[Mixture], inference: Inference) -> np.ndarray:
+    return class_evidence(block, mixtures, inference)[0]
+
+
+def _represent(
+    block: Block,
+    mixtures: list[Mixture],
+    transform: np.ndarray,
+    class_prior: np.ndarray,
+    tempering: Tempering,
+    inference: Inference,
+) -> np.ndarray:
+    evidence, topic_counts = class_evidence(block, mixtures, inference)
+    logs = tempering.log_probabilities(evidence, document_lengths(block.counts), class_prior)
+    prior, total = mixtures[0].priors[0, : transform.shape[2]], 0
+    for code, each in enumerate(transform):
+        shares = np.exp(logs[:, [code]]) * smoothed_shares(topic_counts[:, code], prior)
+        total += np.einsum("dk,lk->dl", shares, each)
+    return np.asarray(total)

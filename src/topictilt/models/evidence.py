@@ -1,0 +1,157 @@
+"""What the topic models for classes share: calibrated probabilities from each class's evidence."""
+
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from topictilt.errors import TopicTiltError
+from topictilt.inference.calibration import Tempering
+from topictilt.inference.class_evidence import TiltedClasses, tilted_evidence
+from topictilt.inference.documents import Block, Documents
+from topictilt.inference.estep import document_lengths
+from topictilt.inference.folds import N_FOLDS, out_of_fold
+from topictilt.inference.problem import Settings
+from topictilt.inference.topics import Topics
+from topictilt.models.base import TopicModel, check_classes, check_design, indicators
+from topictilt.threads import serial_blas
+
+CALIBRATION_DOCUMENTS = 1_000  # Plenty for two numbers.
+_REHEARSAL_DOCUMENTS = 30_000
+_REHEARSAL_PASSES = 4
+
+
+class EvidenceClassifier(ClassifierMixin, TopicModel):
+    """A topic model that predicts by Bayes' rule, tempered on documents that it has not seen.
+
+    A model supplies `_learn_classes` and `_evidence`.
+    """
+
+    classes_: np.ndarray
+    class_counts_: np.ndarray
+    tempering_: Tempering
+
+    @property
+    def class_prior_(self) -> np.ndarray:
+        # Only `partial_fit` can know of a class that it has not met.
+        counts = np.maximum(self.class_counts_, 0.5)
+        return counts / counts.sum()
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        documents = self._new_documents(X)
+        lengths = documents.collect(block_lengths)
+        with serial_blas():
+            evidence = self._evidence(documents)
+        return self.tempering_.log_probabilities(evidence, lengths, self.class_prior_)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Documents x classes. A document without words gets the classes' shares."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each document."""
+        codes = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def _learn_classes(
+        self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
+    ) -> None:
+        """Set `topics_` and `history_`. With `start`, a few passes from those topics will do."""
+        raise NotImplementedError
+
+    def _evidence(self, documents: Documents) -> np.ndarray:
+        """log p(words | class), documents x classes, up to a constant for each document."""
+        raise NotImplementedError
+
+    def _fit_classes(self, X: Any, y: Any, **designs: Any) -> Self:
+        documents = self._training_documents(X)
+        self.classes_, codes = check_classes(self, y, documents)
+        self.class_counts_ = np.bincount(codes)
+        designs = {
+            name: check_design(values, documents, name)
+            for name, values in designs.items()
+            if values is not None
+        }
+        self._forget()
+        with serial_blas():
+            self._learn_classes(documents, codes, None, **designs)
+            self._temper(*self._unseen_evidence(documents, codes, designs))
+        return self
+
+    def _temper(self, evidence: np.ndarray, lengths: np.ndarray, codes: np.ndarray) -> None:
+        self.tempering_ = Tempering.fit(evidence, lengths, codes, self.class_prior_)
+
+    def _unseen_evidence(
+        self, documents: Documents, codes: np.ndarray, designs: dict[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The evidence, length and class of a sample, each scored by a fit that left it out."""
+        ranks = self._random().permutation(len(codes))
+        # However large the corpus, a rehearsal holds out few documents and learns from a sample.
+        folds = ranks % max(N_FOLDS, len(codes) // CALIBRATION_DOCUMENTS)
+
+        def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            train = train & (ranks < _REHEARSAL_DOCUMENTS)
+            rehearsal = self._rehearsal(documents, codes, designs, train) if train.any() else self
+            return rehearsal._evidence(documents.select(test))
+
+        evidence = out_of_fold(fit_predict, folds, enough=CALIBRATION_DOCUMENTS // 2)
+        rows = ~np.isnan(evidence[:, 0])
+        return evidence[rows], documents.collect(block_lengths)[rows], codes[rows]
+
+    def _rehearsal(
+        self,
+        documents: Documents,
+        codes: np.ndarray,
+        designs: dict[str, np.ndarray],
+        train: np.ndarray,
+    ) -> Self:
+        """A copy that has learned its words again, from the documents in `train` alone."""
+        rehearsal = copy(self)
+        rehearsal._forget()
+        designs = {name: values[train] for name, values in designs.items()}
+        rehearsal._learn_classes(documents.select(train), codes[train], self.topics_, **designs)
+        return rehearsal
+
+    def _forget(self) -> None:
+        """Drop whatever was cached from an earlier fit."""
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
+
+    def _codes(self, y: Any, documents: Documents) -> np.ndarray:
+        """Each label's index among `classes_`."""
+        labels, codes = check_classes(self, y, documents)
+        if unknown := [str(label) for label in labels if label not in self.classes_]:
+            raise TopicTiltError(
+                f"y has classes that the model does not know: {', '.join(unknown)}. Fit to every "
+                "class, or list them all as `classes` in the first call to partial_fit."
+            )
+        return np.searchsorted(self.classes_, labels)[codes]
+
+    def _class_features(self) -> np.ndarray:
+        """Classes x features."""
+        return indicators(np.arange(len(self.classes_)), len(self.classes_))
+
+
+class TiltClassifier(EvidenceClassifier):
+    """A classifier whose classes are the leading features of the tilt."""
+
+    @cached_property
+    def _tilted_classes(self) -> TiltedClasses:
+        return TiltedClasses.of(self.topics_, self._class_features())
+
+    def _evidence(self, documents: Documents) -> np.ndarray:
+        return documents.collect(tilted_evidence, self._tilted_classes)
+
+
+def rehearsing(settings: Settings, start: Topics | None) -> Settings:
+    """The settings, cut short when the fit starts from finished topics."""
+    return settings if start is None else replace(settings, max_passes=_REHEARSAL_PASSES)
+
+
+def block_lengths(block: Block) -> np.ndarray:
+    return document_lengths(block.counts)

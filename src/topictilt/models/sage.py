@@ -1,0 +1,103 @@
+"""The sparse additive generative model of text."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from topictilt.inference.batch import fit_batch
+from topictilt.inference.documents import Documents
+from topictilt.inference.problem import Settings
+from topictilt.inference.sparse_topics import NO_SMOOTHING, SparseTopics
+from topictilt.inference.topics import Topics
+from topictilt.kernels.mstep import Penalties
+from topictilt.models.base import POSITIVE
+from topictilt.models.evidence import TiltClassifier, rehearsing
+from topictilt.models.tilted import gather_covariates
+
+
+class SAGE(TiltClassifier):
+    """The sparse additive generative model (Eisenstein, Ahmed and Xing 2011).
+
+    log p(w | k, c) is a background plus three sparse deviations: the topic's, the class's and
+    that of the two together. It predicts by Bayes' rule, tempered on held-out training documents.
+
+    Parameters
+    ----------
+    n_components : the number of topics, K.
+    alpha : the Dirichlet prior on a document's topic shares.
+    topic_penalty, class_penalty, interaction_penalty : the L1 penalty on each kind of deviation.
+        The first two weaken as a deviation grows, so that large ones are barely shrunk.
+    max_iter, tol, random_state, n_jobs : as for `IRTM`.
+
+    Attributes
+    ----------
+    classes_ : the distinct labels, sorted.
+    components_ : topics x terms, for the average document. Rows sum to 1.
+    class_deviations_ : classes x terms. For two classes, one row: the second against the first.
+    topics_, history_, n_iter_, converged_ : the whole fit, and how it went. The interactions are
+        `topics_.specific_tilt`, for the terms in `topics_.specific_terms`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TiltClassifier._parameter_constraints,
+        "topic_penalty": POSITIVE,
+        "class_penalty": POSITIVE,
+        "interaction_penalty": POSITIVE,
+    }
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        alpha: float = 0.1,
+        topic_penalty: float = 0.3,
+        class_penalty: float = 2.0,
+        interaction_penalty: float = 3.0,
+        max_iter: int = 100,
+        tol: float = 0.005,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.topic_penalty = topic_penalty
+        self.class_penalty = class_penalty
+        self.interaction_penalty = interaction_penalty
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: Any, y: Any, covariates: Any = None, controls: Any = None, prevalence: Any = None
+    ) -> Self:
+        """Fit to a documents x terms matrix and labels. `IRTM.fit` describes the others."""
+        designs = {"covariates": covariates, "controls": controls, "prevalence": prevalence}
+        return self._fit_classes(X, y, **designs)
+
+    @property
+    def class_deviations_(self) -> np.ndarray:
+        return self.topics_.tilt[: self._class_features().shape[1]]
+
+    def _learn_classes(
+        self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
+    ) -> None:
+        penalties = Penalties(
+            NO_SMOOTHING,
+            tilt_l1=self.class_penalty,
+            tilt_concavity=1.0,
+            deviation_l2=1.0,  # Pins down an interaction for which a topic has no counts.
+            deviation_l1=self.interaction_penalty,
+        )
+        given = gather_covariates(documents, self._class_features()[codes], True, **designs)
+        settings = Settings(
+            self.n_components,
+            self.alpha,
+            penalties,
+            self.max_iter,
+            self.tol,
+            self.n_jobs,
+            shrink=SparseTopics(self.topic_penalty, self.n_jobs),
+        )
+        settings = rehearsing(settings, start)
+        self.topics_, self.history_ = fit_batch(documents, given, settings, self._random(), start)
