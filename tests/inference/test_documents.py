@@ -62,3 +62,10 @@ def test_out_of_fold_never_trains_on_what_it_predicts():
 
     assert out_of_fold(sum_of_training, folds).tolist() == [12, 10, 8, 12, 10, 8]
     assert np.isnan(out_of_fold(sum_of_training, folds, enough=2)).sum() == 4
+
+
+def test_each_fold_gets_groups_of_both_sides():
+    groups = np.arange(1000) // 100
+    for seed in range(5):
+        folds = assign_folds(1000, seed=seed, groups=groups, labels=groups % 2)
+        assert np.bincount(folds, groups % 2).tolist() == [100] * 5

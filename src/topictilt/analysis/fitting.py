@@ -78,7 +78,8 @@ def analyse(sample: Sample) -> Analysis:
     options, preprocessor = sample.options, sample.preprocessor
     layout = Layout.of(sample.dataset.columns, sample.values, options)
     model, tables = _choose_model(sample, layout)
-    notes = layout.fit(model, sample.documents, sample.values)
+    with progress.stage("Fitting topics"):
+        notes = layout.fit(model, sample.documents, sample.values)
     assessment = assess(sample, model)
     study = study_of(sample, layout, model.topics_)
     found, effect_notes = find(sample, study, assessment.predictions)

@@ -21,7 +21,7 @@ from topictilt.corpus.preprocess import (
 )
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Documents
-from topictilt.inference.folds import assign_folds
+from topictilt.inference.folds import N_FOLDS, assign_folds
 from topictilt.read.table import reading
 from topictilt.read.text import read_text
 
@@ -78,7 +78,8 @@ class Sample:
 
     def plan_folds(self, groups: np.ndarray | None) -> np.ndarray:
         size, seed = len(self.rows), self.options.seed
-        folds = assign_folds(size, seed=seed, groups=groups, duplicates=self.fingerprints)
+        labels = self.values[self.options.by[0]]
+        folds = assign_folds(size, N_FOLDS, seed, groups, self.fingerprints, labels)
         if np.ptp(folds) == 0:
             cause = "have the same text" if groups is None else "belong to one group"
             raise TopicTiltError(
@@ -137,8 +138,8 @@ def checked(sample: Sample) -> Sample:
 def find_exclusions(dataset: Dataset, counts: Counts, options: Options) -> pl.Series:
     """For each row, the first reason not to fit on it, or null."""
     failures = {
-        "empty text": counts.n_tokens == 0,
-        "empty after removing stop words and rare words": np.diff(counts.terms.indptr) == 0,
+        "an empty text": counts.n_tokens == 0,
+        "an empty text once stop words and rare words are gone": np.diff(counts.terms.indptr) == 0,
         **{f"no usable value of '{name}'": np.isnan(v) for name, v in dataset.values.items()},
     }
     if dataset.weights is not None:

@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from topictilt.inference.documents import Documents
 from topictilt.inference.folds import out_of_fold
 
+METHODS = ("default predictor", "plain model", "linear baseline", "guess")
 METRICS = ("r2", "mae", "accuracy", "log_loss")
 _SMALLEST_PROBABILITY = 1e-15
 _BINS = 10
@@ -32,10 +33,15 @@ def score(observed: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
 
 
 def score_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """Each column and fold plan in the order given, and within it the methods in a fixed order."""
     names = dict.fromkeys(("covariate", "method", "folds"), pl.String)
-    return pl.DataFrame(
-        rows, {**names, "documents": pl.Int64, **dict.fromkeys(METRICS, pl.Float64)}
-    )
+    schema = {**names, "documents": pl.Int64, **dict.fromkeys(METRICS, pl.Float64)}
+    plans = [(row["covariate"], row["folds"]) for row in rows]
+
+    def place(row: dict[str, Any]) -> tuple[int, int]:
+        return plans.index((row["covariate"], row["folds"])), METHODS.index(row["method"])
+
+    return pl.DataFrame(sorted(rows, key=place), schema)
 
 
 def guess(y: np.ndarray, folds: np.ndarray, n_classes: int = 0) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The one fold plan, and the one way to predict out of fold."""
 
-import heapq
 from collections.abc import Callable
 
 import numpy as np
@@ -17,23 +16,26 @@ def assign_folds(
     seed: int = 0,
     groups: np.ndarray | None = None,
     duplicates: np.ndarray | None = None,
+    labels: np.ndarray | None = None,
 ) -> np.ndarray:
     """Give each of `n` documents a fold from 0 up, in folds of about equal size.
 
     Documents with the same key in `groups` share a fold, and so do those with the same key in
     `duplicates`. There are fewer than `n_folds` folds only when there are too few such units.
+    Groups with like `labels` are spread over the folds. Otherwise a fold of one party's authors
+    would face a model that was trained mostly on the other's.
     """
     random = np.random.default_rng(seed)
     texts = np.arange(n) if duplicates is None else _number_by_first_row(duplicates)
     if groups is None:
-        return _deal(texts, n_folds, random)
+        return _deal(texts, None, n_folds, random)
     groups = _number_by_first_row(groups)
     units = _link(groups, texts)
     if np.bincount(units).max() <= max(np.bincount(groups).max(), n / n_folds):
-        return _deal(units, n_folds, random)
+        return _deal(units, labels, n_folds, random)
     # Shared texts chain most groups together. Each such text then follows its first author.
     first_rows = np.unique(texts, return_index=True)[1]
-    return _deal(_number_by_first_row(groups[first_rows[texts]]), n_folds, random)
+    return _deal(_number_by_first_row(groups[first_rows[texts]]), labels, n_folds, random)
 
 
 def out_of_fold(
@@ -72,15 +74,24 @@ def _link(groups: np.ndarray, texts: np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1][groups]
 
 
-def _deal(units: np.ndarray, n_folds: int, random: np.random.Generator) -> np.ndarray:
-    """Give the largest units to the emptiest fold one by one, and deal out the rest in turn."""
+def _deal(
+    units: np.ndarray, labels: np.ndarray | None, n_folds: int, random: np.random.Generator
+) -> np.ndarray:
+    """Give each large unit to the fold with least of its kind, and deal out the rest in turn."""
     sizes = np.bincount(units)
+    kinds = np.zeros(len(sizes), int)
+    if labels is not None:
+        means = np.unique(np.bincount(units, labels) / sizes, return_inverse=True)[1]
+        n_kinds = min(means.max() + 1, max(2, len(sizes) // (2 * n_folds)))
+        kinds = means * n_kinds // (means.max() + 1)
     order = random.permutation(len(sizes))
     order = order[np.argsort(-sizes[order], kind="stable")]
     folds = np.empty(len(sizes), np.int32)
     folds[order] = np.arange(len(sizes)) % n_folds
-    loads = [(0, fold) for fold in range(n_folds)]
+    loads, totals = np.zeros((kinds.max() + 1, n_folds), int).tolist(), [0] * n_folds
     for unit in order[:_BALANCED_UNITS]:
-        load, folds[unit] = loads[0]
-        heapq.heapreplace(loads, (load + sizes[unit], loads[0][1]))
+        own = loads[kinds[unit]]
+        folds[unit] = fold = min(zip(own, totals, range(n_folds), strict=True))[2]
+        own[fold] += sizes[unit]
+        totals[fold] += sizes[unit]
     return folds[units]
