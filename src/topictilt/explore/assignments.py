@@ -14,7 +14,7 @@ from topictilt.inference.estep import Deviations, Effort, Mixture, expect, table
 from topictilt.inference.levels import Scaling, group_levels, sparse_rows
 from topictilt.inference.topics import Topics
 from topictilt.kernels import effects
-from topictilt.kernels.lanes import aligned_zeros, pad
+from topictilt.kernels.lanes import aligned_zeros
 
 _EFFORT = Effort(40, 0.003)
 _NONZEROS_IN_MEMORY = 16_000_000
@@ -36,6 +36,7 @@ class Assignments:
     level_features: np.ndarray  # levels x P, in the user's units
     levels: np.ndarray  # D
     topic_counts: np.ndarray  # D x K
+    clear_counts: np.ndarray  # D x K: the same with squared responsibilities
     pull: np.ndarray  # D x padded K: what multiplies a word's probability in each topic
 
     @classmethod
@@ -51,45 +52,80 @@ class Assignments:
         scaling = topics.scaling if is_tilted else Scaling.of(matrix)
         levels, index = group_levels(scaling.apply(matrix))
         documents, mixture = topics.given(documents, matrix if is_tilted else None, prevalence)
-        counts, pull = documents.collect(_count_topics, mixture)
+        counts, clear, pull = documents.collect(_count_topics, mixture)
         features = levels.values * scaling.scale + scaling.offset
-        return cls(mixture, features, index, counts[:, : len(topics.words)], pull)
+        n_topics = len(topics.words)
+        return cls(mixture, features, index, counts[:, :n_topics], clear[:, :n_topics], pull)
 
-    def label_free(self, topics: Topics, shares: np.ndarray) -> "Assignments":
-        """The same levels, with the assignments that follow from `shares` (D x K)."""
-        counts = (shares * self.topic_counts.sum(axis=1, keepdims=True)).astype(np.float32)
-        return Assignments(topics.mixture, self.level_features, self.levels, counts, pad(shares))
+    @cached_property
+    def token_shares(self) -> np.ndarray:
+        """D x K: the part of each document's words that each topic accounts for."""
+        return _normalised(self.topic_counts)
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """D x K: the part of each document's words that each topic accounts for."""
-        counts = self.topic_counts.astype(float)
-        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)
+        """D x K, without the haze that shrinks every effect on `token_shares`.
 
-    def split(self, uses: sparse.csr_array, terms: np.ndarray, weights: np.ndarray) -> Split:
+        A topic that a document lacks still gets a little of each word that it could have
+        produced. So its count is discounted by the chance of its having no clear token there.
+        """
+        return _normalised(self.topic_counts * -np.expm1(-self.clear_counts))
+
+    def split_label_free(
+        self, uses: sparse.csr_array, words: np.ndarray, shares: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Counts (terms x levels x K) under these padded `words` (terms x K) and `shares` (D x K)."""
+        return _split(uses, words, shares, self.levels, len(self.level_features), weights).counts
+
+    def split(
+        self, uses: sparse.csr_array, terms: np.ndarray, weights: np.ndarray
+    ) -> Split:
         """Divide `uses`, which has a row for each of `terms` and a column for each document."""
-        n_levels, width = len(self.level_features), self.pull.shape[1]
-        slots, deviations, features = self.mixture.deviations or Deviations(
-            np.full(len(self.mixture.words), -1, np.int32),
-            aligned_zeros(0, 0, width),
-            sparse_rows(np.zeros((n_levels, 1))),
-        )
-        result = Split(
-            np.empty((uses.nnz, width), np.float32),
-            aligned_zeros(len(terms), n_levels, width),
-            aligned_zeros(len(terms), width),
-        )
-        words = self.mixture.words[terms]
-        given = self.pull, self.levels, weights, features, slots[terms], deviations
-        effects.split_uses(sparse_rows(uses), words, *given, *result)
-        return result
+        deviations = self.mixture.deviations
+        if deviations is not None:
+            deviations = deviations._replace(slots=deviations.slots[terms])
+        words, n_levels = self.mixture.words[terms], len(self.level_features)
+        return _split(uses, words, self.pull, self.levels, n_levels, weights, deviations, True)
 
 
-def _count_topics(block: Block, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+def _normalised(counts: np.ndarray) -> np.ndarray:
+    counts = counts.astype(float) + 1e-30
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _split(
+    uses: sparse.csr_array,
+    by_row: np.ndarray,
+    by_column: np.ndarray,
+    levels: np.ndarray,
+    n_levels: int,
+    weights: np.ndarray,
+    deviations: Deviations | None = None,
+    parts: bool = False,
+) -> Split:
+    n_rows, width = by_row.shape
+    slots, values, features = deviations or Deviations(
+        np.full(n_rows, -1, np.int32), aligned_zeros(0, 0, width), sparse_rows(np.zeros((1, 1)))
+    )
+    result = Split(
+        np.empty((max(uses.nnz * parts, 1), width), np.float32),
+        aligned_zeros(n_rows, n_levels, width),
+        aligned_zeros(n_rows, width),
+    )
+    effects.split_uses(
+        sparse_rows(uses), by_row, by_column, levels, weights, features, slots, values, *result
+    )
+    return result
+
+
+def _count_topics(block: Block, mixture: Mixture) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     counts = expect(block, mixture, _EFFORT).topic_counts
     priors = mixture.priors[table_rows(block, "prior_level", mixture.priors)]
-    multipliers = mixture.multipliers[table_rows(block, "level", mixture.multipliers)]
-    return counts, (counts + priors) * multipliers
+    pull = (counts + priors) * mixture.multipliers[table_rows(block, "level", mixture.multipliers)]
+    # Dividing is symmetric in terms and documents, so here the documents are the rows.
+    ones = np.ones(len(mixture.words), np.float32)
+    split = _split(block.counts, pull, mixture.words, np.zeros(len(ones), np.int32), 1, ones)
+    return counts, split.squares, pull
 
 
 def gather_uses(

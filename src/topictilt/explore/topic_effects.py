@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.interpolate import CubicSpline
 
+from topictilt.corpus.design import Design
 from topictilt.explore.clusters import Estimates, means, q_values, regress
 from topictilt.explore.study import Study, name_contrasts
 from topictilt.tables import Tables
@@ -28,9 +29,7 @@ class _Trend(NamedTuple):
 def topic_tables(study: Study) -> Tables:
     """`topic_effects`, their covariances between topics, and `topic_trends`."""
     design = study.prevalence_design or study.design
-    widening = _widening(study)
-    found = study.regress(design, study.assignments.shares)
-    found = Estimates(found.values, found.covariances * np.outer(widening, widening), found.degrees)
+    found = _share_effects(study, design)
     names, (lower, upper) = name_contrasts(design), found.bounds()
     contrasts, topics = np.indices(found.values.shape).reshape(2, -1)
     effects = {
@@ -55,12 +54,18 @@ def topic_tables(study: Study) -> Tables:
     return {
         "topic_effects": pl.DataFrame(effects, nan_to_null=True),
         "topic_effect_covariances": pl.DataFrame(covariances, nan_to_null=True),
-        "topic_trends": pl.concat(_trend_table(trend, widening) for trend in trends),
+        "topic_trends": pl.concat(map(_trend_table, trends)),
     }
 
 
-def _widening(study: Study) -> np.ndarray:
-    return np.ones(study.n_topics)
+def _share_effects(study: Study, design: Design) -> Estimates:
+    """The shares' correction is about as uncertain as it is large, so it also counts as error."""
+    assignments, n_topics = study.assignments, study.n_topics
+    both = study.regress(design, np.hstack([assignments.shares, assignments.token_shares]))
+    values = both.values[:, :n_topics]
+    correction = values - both.values[:, n_topics:]
+    doubt = correction[:, :, None] * correction[:, None, :]
+    return Estimates(values, both.covariances[:, :n_topics, :n_topics] + doubt, both.degrees)
 
 
 def _column_trend(study: Study, name: str) -> _Trend:
@@ -98,9 +103,9 @@ def _group_trend(study: Study, groups: np.ndarray) -> _Trend:
     return _Trend(covariate, present[shown], labels, averages[shown], margins[shown])
 
 
-def _trend_table(trend: _Trend, widening: np.ndarray) -> pl.DataFrame:
+def _trend_table(trend: _Trend) -> pl.DataFrame:
     topics, points = np.indices(trend.shares.shape[::-1]).reshape(2, -1)
-    shares, margins = trend.shares[points, topics], (trend.margins * widening)[points, topics]
+    shares, margins = trend.shares[points, topics], trend.margins[points, topics]
     columns = {
         "topic": topics + 1,
         "covariate": pl.repeat(trend.covariate, len(topics), eager=True),

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictilt.explore.assignments import Assignments, cut_runs, gather_uses
+from topictilt.explore.assignments import cut_runs, gather_uses
 from topictilt.explore.study import Study
 from topictilt.explore.word_effects import Effects
+from topictilt.kernels.lanes import pad
 from topictilt.tables import Tables
 from topictilt.threads import thread_map
 
@@ -155,14 +156,14 @@ class _Usage:
 
     @classmethod
     def count(cls, study: Study, terms: np.ndarray) -> "_Usage":
-        assignments = study.assignments.label_free(study.topics, study.shares)
+        assignments, shares = study.assignments, pad(study.shares)
         n_levels, width = len(assignments.level_features), assignments.pull.shape[1]
         tokens = assignments.topic_counts.sum(axis=0, dtype=float)
         sizes = np.minimum(tokens @ study.topics.words[:, terms], study.n_documents)
         parts = [np.zeros((0, n_levels, study.n_topics), np.float32)]
         for some, uses in gather_uses(study.documents, terms, sizes):
             runs = cut_runs((np.diff(uses.indptr) + n_levels) * width, _NUMBERS_A_TASK)
-            count = partial(_count_run, study, assignments, some, uses)
+            count = partial(_count_run, study, shares, some, uses)
             parts += thread_map(count, runs, study.n_jobs)
         counts = np.concatenate(parts)
         return cls(terms, np.dstack([counts, counts.sum(axis=2)]))
@@ -177,10 +178,11 @@ class _Usage:
 
 
 def _count_run(
-    study: Study, assignments: Assignments, terms: np.ndarray, uses: sparse.csr_array, run: slice
+    study: Study, shares: np.ndarray, terms: np.ndarray, uses: sparse.csr_array, run: slice
 ) -> np.ndarray:
-    split = assignments.split(uses[run], terms[run], study.unit_weights)
-    return split.counts[:, :, : study.n_topics]
+    words = study.topics.mixture.words[terms[run]]
+    counts = study.assignments.split_label_free(uses[run], words, shares, study.unit_weights)
+    return counts[:, :, : study.n_topics]
 
 
 def _level_sides(study: Study) -> np.ndarray:

@@ -23,12 +23,13 @@ def split_uses(
     features: SparseRows,  # levels x features with deviations
     slots: np.ndarray,  # terms: a row of `deviations`, or -1
     deviations: np.ndarray,  # slots x features x K
-    parts: np.ndarray,  # nonzeros x K, written
+    parts: np.ndarray,  # nonzeros x K, written; one row of room if they are not wanted
     counts: np.ndarray,  # terms x levels x K, added to
     squares: np.ndarray,  # terms x K, added to
 ) -> None:
     """Keep the responsibilities that the E-step only passes through."""
     width = words.shape[1]
+    stride = width if parts.shape[0] > 1 else 0
     for term in range(slots.size):
         slot = slots[term]
         for i in range(uses.pointers[term], uses.pointers[term + 1]):
@@ -43,12 +44,12 @@ def split_uses(
                         place = (slot * deviations.shape[1] + features.indices[f]) * width + k
                         shift += load(deviations, place) * features.values[f]
                     part *= exp(shift)
-                store(parts, i * width + k, part)
+                store(parts, i * stride + k, part)
                 mass += part
             scale, amount = np.float32(1) / total(mass), uses.values[np.uint64(i)] * weights[d]
             for k in range(0, width, LANES):
-                part = load(parts, i * width + k) * scale
-                store(parts, i * width + k, part)
+                part = load(parts, i * stride + k) * scale
+                store(parts, i * stride + k, part)
                 place = (term * counts.shape[1] + level) * width + k
                 store(counts, place, load(counts, place) + part * amount)
                 place = term * width + k
