@@ -27,7 +27,7 @@ def study_of(sample: Sample, layout: Layout, topics: Topics) -> Study:
         sample.values,
         layout.wording,
         prevalence_design=layout.shares,
-        fitted_prevalence=layout.prior.matrix(sample.values),
+        fitted_prevalence=layout.prior_matrix(sample.values),
         groups=sample.groups,
         group_names=sample.group_names,
         group_column=dataset.group_column,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Layout:
     columns: dict[str, Column]
     wording: Design  # what tilts the words
     shares: Design  # what has a reported effect on the topics' shares
-    prior: Design  # the same with dates as smooth trends, for the model's prior
+    prior: Design | None  # the same with dates as smooth trends, for the model's prior
 
     @classmethod
     def of(
@@ -28,11 +29,12 @@ class Layout:
         reported = [name for name in options.covariates if name not in options.control]
         pairs = options.interaction
         of_wording = [pair for pair in pairs if not _involves(pair, set(reported) - {*options.by})]
+        of_shares = partial(build_design, columns, values, reported, options.control, pairs)
         return cls(
             columns,
             build_design(columns, values, options.by, options.control, of_wording),
-            build_design(columns, values, reported, options.control, pairs),
-            build_design(columns, values, reported, options.control, pairs, smooth_dates=True),
+            of_shares(),
+            None if options.has_flat_prior else of_shares(smooth_dates=True),
         )
 
     def check_estimable(self, values: Mapping[str, np.ndarray], options: Options) -> None:
@@ -48,11 +50,14 @@ class Layout:
         column = values[self.first.name]
         return as_target(self.first, column if self.first.levels else self._own(column))
 
+    def prior_matrix(self, values: Mapping[str, np.ndarray]) -> np.ndarray | None:
+        return None if self.prior is None else self.prior.matrix(values)
+
     def fit(self, model: Any, documents: Documents, values: Mapping[str, np.ndarray]) -> list[str]:
         """Fit the model to whichever columns it can use. Returns notes on the others."""
         design, n_by = self.wording.matrix(values), self.wording.n_by
         further = design[:, len(self.wording.by[0].names) : n_by], design[:, n_by:]
-        return fit_model(model, documents, self.target(values), *further, self.prior.matrix(values))
+        return fit_model(model, documents, self.target(values), *further, self.prior_matrix(values))
 
     def _own(self, column: np.ndarray) -> np.ndarray:
         return self.wording.by[0].plain(column)[:, 0]

@@ -32,6 +32,8 @@ class Options:
         The number of topics, or "auto" to search for it.
     model
         The model of topics and wording.
+    plain
+        Fit the paper's IRTM: one tilt for all topics, and a prior that no column changes.
     id
         A column that names each row in documents.csv.
     control
@@ -92,6 +94,7 @@ class Options:
     by: tuple[str, ...]
     topics: int | Literal["auto"] = "auto"
     model: Literal["irtm", "mnir", "slda", "dmr", "sage", "disclda"] = "irtm"
+    plain: bool = False
     id: str | None = None
     control: tuple[str, ...] = ()
     prevalence: tuple[str, ...] = ()
@@ -132,6 +135,8 @@ class Options:
             choices = get_args(Options.__annotations__[option])
             if getattr(self, option) not in choices:
                 raise TopicTiltError(f"--{option} takes one of {', '.join(choices)}.")
+        if self.plain and self.model != "irtm":
+            raise TopicTiltError(f"--plain is a form of the IRTM. Leave it out for {self.model}.")
         roles = [*self.text, *self.by, *self.control]
         if twice := next((name for name in roles if roles.count(name) > 1), None):
             raise TopicTiltError(f"Column '{twice}' is named twice. Give each column one role.")
@@ -152,7 +157,13 @@ class Options:
 
     @property
     def model_settings(self) -> dict[str, Any]:
-        return {name.replace("-", "_"): _value(text) for name, text in self.pairs("set").items()}
+        given = {name.replace("-", "_"): _value(text) for name, text in self.pairs("set").items()}
+        return {"topic_tilt": False, **given} if self.plain else given
+
+    @property
+    def has_flat_prior(self) -> bool:
+        """Online inference, like the paper's model, learns no prior from the columns."""
+        return self.plain or self.model_settings.get("method") == "online"
 
     def pairs(self, option: str) -> dict[str, str]:
         """An option that is written NAME=VALUE, as a dict."""

@@ -37,9 +37,12 @@ class Predictor:
     stacks: dict[str, StackedRegressor | StackedClassifier]
     columns: dict[str, Column]
 
+    def shares(self, counts: Counts, n_jobs: int | None = None) -> np.ndarray:
+        return infer_shares(self.topics, Documents.from_matrix(counts.terms, n_jobs))
+
     def predict(self, counts: Counts, n_jobs: int | None) -> pl.DataFrame:
         """For each column, its prediction with intervals, or with each level's probability."""
-        shares = infer_shares(self.topics, Documents.from_matrix(counts.terms, n_jobs))
+        shares = self.shares(counts, n_jobs)
         features = Documents.from_matrix(counts.features, n_jobs)
         series = []
         for name, stack in self.stacks.items():
@@ -57,7 +60,7 @@ class Predictor:
 
     def expected(self, counts: Counts, n_jobs: int | None) -> dict[str, np.ndarray]:
         """For each column, numbers or rows of probabilities, as in `HeldOut`."""
-        shares = infer_shares(self.topics, Documents.from_matrix(counts.terms, n_jobs))
+        shares = self.shares(counts, n_jobs)
         return {
             name: getattr(stack, "predict_proba", stack.predict)(counts.features, shares=shares)
             for name, stack in self.stacks.items()
@@ -67,7 +70,7 @@ class Predictor:
         self, counts: Counts, preprocessor: Preprocessor, name: str, top: int | None
     ) -> pl.DataFrame:
         """Each text's score as a sum of parts: row, kind, term, contribution, score."""
-        shares = infer_shares(self.topics, Documents.from_matrix(counts.terms))
+        shares = self.shares(counts)
         features, topics, base = self.stacks[name].explain(counts.features, shares=shares)
         cells, rows = features.tocoo(), np.arange(len(base))
         words = _parts(cells.row, "term", preprocessor.feature_names(cells.col), cells.data)

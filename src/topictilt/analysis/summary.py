@@ -13,12 +13,13 @@ from topictilt.read.table import plural
 def describe_sample(sample: Sample) -> dict[str, Any]:
     """The part of the summary that changes when a model is applied to other data."""
     dataset, n_used = sample.dataset, len(sample.rows)
+    worded = sample.counts.fingerprints[sample.counts.n_tokens > 0]
     return {
         "rows": len(sample.reasons),
         "documents": n_used,
         "excluded": len(sample.reasons) - n_used,
         "exclusions": {reason: rows for reason, rows, _ in sample.exclusions().iter_rows()},
-        "duplicates": n_used - len(np.unique(sample.fingerprints)),
+        "duplicates": len(worded) - len(np.unique(worded)),
         "group": dataset.group_column,
         "groups": len(sample.group_names) or None,
         "checksum": f"{int(sample.fingerprints.sum()):016x}",
