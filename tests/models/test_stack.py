@@ -185,8 +185,8 @@ def test_weights_are_a_logistic_regression_within_bounds():
     y = values[:, 0] @ [1, -1, 0.5] + random.logistic(size=400) > 0
 
     def fit(positive):
-        evidence = Evidence(values, np.full(3, 1e-6), np.array(positive))
-        return fit_weights(evidence, y[:, None], np.ones(400, bool), np.zeros(3))
+        evidence = Evidence(values.__getitem__, np.full(3, 1e-6), np.array(positive))
+        return fit_weights(evidence, values, y[:, None], np.zeros(3))
 
     def reference(columns):
         model = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-9)

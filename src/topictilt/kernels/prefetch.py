@@ -8,8 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+def _prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start loading the cache line at a flat offset of a C-contiguous array. It cannot fail."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -22,3 +21,6 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [address, *flags])
 
     return types.void(array, types.intp), emit
+
+
+prefetch: Any = intrinsic(_prefetch)

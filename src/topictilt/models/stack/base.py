@@ -7,11 +7,22 @@ from scipy import sparse
 
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.folds import assign_folds
+from topictilt.inference.folds import N_FOLDS, assign_folds
 from topictilt.inference.ridge import MOST_FOLDS
 from topictilt.models.base import CountEstimator, check_design
 from topictilt.models.stack.scorer import Explanation, Scorer
 from topictilt.models.stack.training import Training
+
+_SMALL_CORPUS_FOLDS = 8
+_SMALL_CORPUS_NONZEROS = 16_000_000
+
+
+def count_folds(nonzeros: int) -> int:
+    """How many folds suit features with this many entries.
+
+    A small corpus misses a held-out fifth enough to understate its score, and can afford more.
+    """
+    return _SMALL_CORPUS_FOLDS if nonzeros <= _SMALL_CORPUS_NONZEROS else N_FOLDS
 
 
 class StackedModel(CountEstimator):
@@ -74,7 +85,7 @@ class StackedModel(CountEstimator):
             raise TopicTiltError("The predictor got 1 sample, and needs two documents or more.")
         seed = int(self._random().integers(2**31))
         shares = _check_shares(shares, documents)
-        folds = _check_folds(folds, documents.n_documents, seed)
+        folds = _check_folds(folds, documents, seed)
         return Training.prepare(documents, levels, folds, shares, n_scores, seed, self.n_jobs)
 
 
@@ -85,9 +96,9 @@ def _check_shares(shares: Any, documents: Documents) -> np.ndarray:
     return shares
 
 
-def _check_folds(folds: Any, n_documents: int, seed: int) -> np.ndarray:
+def _check_folds(folds: Any, documents: Documents, seed: int) -> np.ndarray:
     if folds is not None:
-        if np.shape(folds) != (n_documents,):
+        if np.shape(folds) != (documents.n_documents,):
             raise TopicTiltError("The fold plan must give one fold for each document.")
         names, folds = np.unique(folds, return_inverse=True)
         if len(names) > MOST_FOLDS:
@@ -95,4 +106,4 @@ def _check_folds(folds: Any, n_documents: int, seed: int) -> np.ndarray:
         if len(names) > 1:
             return folds
     # A plan with one fold, as copies of a single text get, would leave nothing to train on.
-    return assign_folds(n_documents, seed=seed)
+    return assign_folds(documents.n_documents, count_folds(documents.nonzeros), seed)

@@ -1,4 +1,4 @@
-"""The stack for three or more classes: a score for each, under weights that all classes share."""
+"""The stack for three or more classes: a score for each, under weights that they mostly share."""
 
 import numpy as np
 
@@ -25,6 +25,9 @@ _BASELINES = baseline_learners((0.3, 1.5))
 _MANY_CLASSES = 30
 _PENALTY = 1.0
 _TOPIC_PENALTY = 1.0
+# Up to this many classes may also borrow from each other's scores, as neighbours on a scale do.
+_BORROWING_CLASSES = 7
+_BORROWING_PENALTY = 3e4  # divided by the number of documents
 
 
 def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
@@ -45,25 +48,32 @@ def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
     priors = held_out_prior(targets, folds)
     # The learners predict the distance from a class's share, so that share is evidence too.
     prior_columns = [priors, np.log(priors)]
-    evidence = _evidence([*map(_held_out, members), by_topic, *prior_columns])
+    shared = [*map(_held_out, members), by_topic, *prior_columns]
+    borrows = n_classes <= _BORROWING_CLASSES
+    evidence = _evidence(shared, borrows)
     weights, held_out = training.cross_fit(evidence, targets)
-    *of_members, of_topics, of_prior, of_log_prior = weights.astype(np.float32)
+    *of_members, of_topics, of_prior, of_log_prior = weights[: len(shared)].astype(np.float32)
 
     combined = np.zeros((n_classes, training.data.windows.n_features), np.float32)
     for weight, solutions in zip(of_members, members, strict=True):
         for row, solution in zip(combined, solutions, strict=True):
             row += weight * solution.weights
+    shares = prior(targets)
+    base = of_prior * shares + of_log_prior * np.log(shares)
+    if borrows:
+        own = weights[len(shared) :].reshape(n_classes, n_classes + 1)
+        base += own[:, 0]
+        combined += own[:, 1:] @ np.array([solution.weights for solution in members[0]])
     # What a feature adds to every class says nothing, and would clutter explanations.
     combined -= combined.mean(axis=0)
-    shares = prior(targets)
     scorer = training.scorer(
         **compress(combined),
         topic_weights=of_topics * _regress(topics, targets),
-        base=of_prior * shares + of_log_prior * np.log(shares),
+        base=base,
         empty_score=np.log(shares),
     )
     baseline = best_baseline(np.array([_held_out(solutions) for solutions in baselines]), targets)
-    evidence = _evidence([baseline, *prior_columns])
+    evidence = _evidence([baseline, *prior_columns], borrows=False)
     return Stack(scorer, held_out, training.cross_fit(evidence, targets)[1])
 
 
@@ -76,6 +86,21 @@ def _regress(topics: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram, topics.T @ (targets - targets.mean(axis=0)))
 
 
-def _evidence(columns: list[np.ndarray]) -> Evidence:
-    values = np.stack(columns, axis=2, dtype=np.float32)
-    return Evidence(values, np.full(len(columns), _PENALTY), np.ones(len(columns), bool))
+def _borrowing_columns(scores: np.ndarray) -> list[np.ndarray]:
+    """For each class in turn: its own intercept, then every class's score offered to it alone."""
+    sources = [np.ones(len(scores), np.float32), *scores.T]
+    receivers = np.eye(scores.shape[1], dtype=np.float32)
+    return [np.outer(source, receiver) for receiver in receivers for source in sources]
+
+
+def _evidence(shared: list[np.ndarray], borrows: bool) -> Evidence:
+    """Shared columns are trusted and may not count against a class. Borrowed ones are neither."""
+
+    def values(rows: np.ndarray) -> np.ndarray:
+        columns = [column[rows] for column in shared]
+        borrowed = _borrowing_columns(columns[0]) if borrows else []
+        return np.stack(columns + borrowed, axis=2, dtype=np.float32)
+
+    is_shared = np.arange(values(np.arange(1)).shape[2]) < len(shared)
+    penalties = np.where(is_shared, _PENALTY, _BORROWING_PENALTY / len(shared[0]))
+    return Evidence(values, penalties, is_shared)

@@ -1,5 +1,6 @@
 """The stack's own model: a few weights that turn columns of evidence into log odds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,9 +19,9 @@ _FEWEST_ROWS = 2_000
 
 @dataclass(frozen=True)
 class Evidence:
-    """Held-out columns, documents x outcomes x columns. One outcome is a single log odds."""
+    """Held-out columns. They can be large, so they are built a few rows at a time."""
 
-    values: np.ndarray
+    values: Callable[[np.ndarray], np.ndarray]  # rows x scores x columns, for these row numbers
     penalties: np.ndarray  # each column's pull towards zero, in imagined documents
     positive: np.ndarray  # columns whose weight may not be negative
 
@@ -40,27 +41,28 @@ def cross_fit(
     evidence: Evidence, targets: np.ndarray, folds: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights from all usable rows, and each row's scores under the other folds' weights."""
-    fitted = np.zeros(len(folds), bool)
     # A few weights need no more rows than this, whatever the size of the corpus.
     n_rows = max(_MOST_CELLS // targets.shape[1], _FEWEST_ROWS)
-    fitted[np.random.default_rng(0).permutation(np.flatnonzero(usable))[:n_rows]] = True
-    start = np.zeros(evidence.values.shape[2])
-    weights = fit_weights(evidence, targets, fitted, start)
+    sample = np.random.default_rng(0).permutation(np.flatnonzero(usable))[:n_rows]
+    values, targets = evidence.values(sample), targets[sample]
+    weights = fit_weights(evidence, values, targets, np.zeros(len(evidence.penalties)))
 
     def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         # The problem is convex, so the starting point only saves time.
-        return evidence.values[test] @ fit_weights(evidence, targets, fitted & train, weights)
+        own = fit_weights(evidence, values[train[sample]], targets[train[sample]], weights)
+        batches = np.array_split(np.flatnonzero(test), 1 + test.sum() // n_rows)
+        return np.concatenate([evidence.values(rows) @ own for rows in batches])
 
     return weights, out_of_fold(fit_predict, folds)
 
 
 def fit_weights(
-    evidence: Evidence, targets: np.ndarray, rows: np.ndarray, start: np.ndarray
+    evidence: Evidence, values: np.ndarray, targets: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
     """Minimise the penalised cross-entropy of these rows by Newton steps within the bounds."""
-    if not rows.any():
+    if not len(values):
         return np.zeros_like(start)
-    values, targets = evidence.values[rows].astype(np.float64), targets[rows].astype(np.float64)
+    values, targets = values.astype(np.float64), targets.astype(np.float64)
     if targets.shape[1] > 1:
         values -= values.mean(axis=1, keepdims=True)
     flat = values.reshape(-1, len(start))

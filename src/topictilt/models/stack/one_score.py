@@ -55,10 +55,10 @@ def fit_one_score(training: Training, level_targets: np.ndarray, targets: np.nda
     ]
     columns = [column for group, _ in groups for column in group]
     penalties = np.array([penalty for group, penalty in groups for _ in group])
-    evidence = _evidence(polarity, columns, penalties)
+    values = _stack(polarity, columns)
     # Dependent documents are fewer in effect, and each of them also weighs less.
-    dependence = _design_effect(evidence.values[:, 0], targets[:, 0], training.data.folds)
-    evidence.penalties[2:] *= dependence**2 / len(targets)
+    dependence = _design_effect(values, targets[:, 0], training.data.folds)
+    evidence = _evidence(values, penalties * dependence**2 / len(targets))
     weights, held_out = training.cross_fit(evidence, targets)
 
     base, of_polarity = weights[:2]
@@ -78,7 +78,7 @@ def fit_one_score(training: Training, level_targets: np.ndarray, targets: np.nda
         empty_score=logit(prior(targets)),
     )
     baseline = best_baseline(np.array([x.held_out[:, None] for x in baselines]), targets)
-    _, baseline = training.cross_fit(_evidence(baseline[:, 0], [], np.empty(0)), targets)
+    _, baseline = training.cross_fit(_evidence(_stack(baseline[:, 0], []), np.empty(0)), targets)
     return Stack(scorer, held_out, baseline)
 
 
@@ -94,11 +94,15 @@ def _stretch(values: np.ndarray) -> np.ndarray:
     return (values - values.min()) / (np.ptp(values) or 1)
 
 
-def _evidence(polarity: np.ndarray, others: list[np.ndarray], penalties: np.ndarray) -> Evidence:
-    """An intercept, then the polarity, whose weight may not be negative, then the others."""
-    values = np.stack([np.ones_like(polarity), polarity, *others], axis=1, dtype=np.float32)
-    penalties = np.concatenate([[_INTERCEPT_PENALTY, _POLARITY_PENALTY], penalties])
-    return Evidence(values[:, None], penalties, np.arange(len(penalties)) == 1)
+def _stack(polarity: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
+    """Documents x columns: an intercept, the polarity, and then the others."""
+    return np.stack([np.ones_like(polarity), polarity, *others], axis=1, dtype=np.float32)
+
+
+def _evidence(values: np.ndarray, other_penalties: np.ndarray) -> Evidence:
+    """The polarity's weight may not be negative: that would only fit quirks of the folds."""
+    penalties = np.concatenate([[_INTERCEPT_PENALTY, _POLARITY_PENALTY], other_penalties])
+    return Evidence(lambda rows: values[rows, None], penalties, np.arange(len(penalties)) == 1)
 
 
 def _design_effect(columns: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> float:

@@ -34,7 +34,7 @@ class StackedRegressor(RegressorMixin, StackedModel):
         """Fit to documents x features counts, as a matrix or `Documents`.
 
         `shares` (documents x topics) must come from a topic model that has seen no label.
-        `folds` gives each document's fold; the default is five at random.
+        `folds` gives each document's fold; by default they are drawn at random.
         """
         documents = self._training_documents(X)
         y = check_numbers(self, y, documents)
@@ -58,7 +58,8 @@ class StackedRegressor(RegressorMixin, StackedModel):
             self.link_ = fit_link(stack.held_out[usable, 0], targets[usable])
             self.held_out_ = calibrate(stack.held_out)
             self.baseline_held_out_ = calibrate(stack.baseline_held_out)
-        self.errors_ = Errors.fit(self.held_out_, y)
+        # Under the final link: near the range's ends, errors depend on its smallest details.
+        self.errors_ = Errors.fit(self._expected(stack.held_out, ~usable), y)
         self.errors_without_text_ = Errors.fit(np.full(len(y), self.mean_), y)
         return self
 
@@ -73,11 +74,11 @@ class StackedRegressor(RegressorMixin, StackedModel):
     def predict_with_intervals(
         self, X: Any, coverages: Sequence[float], *, shares: Any = None
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """`predict`, and `predict_interval` for each coverage, from one reading of the documents."""
+        """`predict`, and `predict_interval` for each coverage, from one pass."""
         if not all(0 < coverage < 1 for coverage in coverages):
             raise TopicTiltError("A coverage must lie between 0 and 1, such as 0.95.")
         scores, is_empty = self._score(X, shares)
-        expected = np.where(is_empty, self.mean_, self._in_units(self.link_(expit(scores[:, 0]))))
+        expected = self._expected(scores, is_empty)
 
         def interval(coverage: float) -> np.ndarray:
             half_width = np.where(
@@ -88,6 +89,9 @@ class StackedRegressor(RegressorMixin, StackedModel):
             return (expected[:, None] + half_width[:, None] * [-1, 1]).clip(self.low_, self.high_)
 
         return expected, [interval(coverage) for coverage in coverages]
+
+    def _expected(self, scores: np.ndarray, is_empty: np.ndarray) -> np.ndarray:
+        return np.where(is_empty, self.mean_, self._in_units(self.link_(expit(scores[:, 0]))))
 
     def _in_units(self, targets: np.ndarray) -> np.ndarray:
         low, high = self.target_range_
