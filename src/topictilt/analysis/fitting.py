@@ -117,12 +117,11 @@ def analyse(sample: Sample) -> Analysis:
     return Analysis.of(kept, preprocessor, layout, model, assessment.predictor, tables, facts)
 
 
-def _choose_model(sample: Sample, layout: Layout) -> tuple[Any, Tables]:
+def count_topics(sample: Sample, layout: Layout) -> tuple[int, Tables]:
+    """The number of topics asked for, or else the one that a search finds, with its table."""
     options = sample.options
     if options.topics != AUTO:
-        return _build(options, sample.dataset, int(options.topics)), {}
-    if options.model == "mnir":
-        return _build(options, sample.dataset, 1), {}
+        return int(options.topics), {}
     design, held_together = (
         layout.wording.matrix(sample.values),
         (sample.groups, sample.fingerprints),
@@ -131,7 +130,12 @@ def _choose_model(sample: Sample, layout: Layout) -> tuple[Any, Tables]:
         n_topics, search = choose_topics(
             sample.documents, design, *held_together, options.seed, options.threads
         )
-    return _build(options, sample.dataset, n_topics), {"topic_search": search}
+    return n_topics, {"topic_search": search}
+
+
+def _choose_model(sample: Sample, layout: Layout) -> tuple[Any, Tables]:
+    n_topics, tables = (1, {}) if sample.options.model == "mnir" else count_topics(sample, layout)
+    return _build(sample.options, sample.dataset, n_topics), tables
 
 
 def _build(options: Options, dataset: Dataset, n_topics: int) -> Any:

@@ -57,7 +57,8 @@ class Layout:
         """Fit the model to whichever columns it can use. Returns notes on the others."""
         design, n_by = self.wording.matrix(values), self.wording.n_by
         further = design[:, len(self.wording.by[0].names) : n_by], design[:, n_by:]
-        return fit_model(model, documents, self.target(values), *further, self.prior_matrix(values))
+        prevalence = self.prior_matrix(values), len(self.shares.by) > len(self.wording.by)
+        return fit_model(model, documents, self.target(values), *further, *prevalence)
 
     def _own(self, column: np.ndarray) -> np.ndarray:
         return self.wording.by[0].plain(column)[:, 0]

@@ -24,11 +24,16 @@ def score(observed: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
         errors, spread = predicted - observed, observed.var()
         r2 = float(1 - np.mean(errors**2) / spread) if spread else None
         return {"documents": len(observed), "r2": r2, "mae": float(np.abs(errors).mean())}
-    chances = predicted[np.arange(len(observed)), observed.astype(int)]
+    each = document_scores(observed, predicted)
+    return {"documents": len(observed), **{name: float(each[name].mean()) for name in each}}
+
+
+def document_scores(codes: np.ndarray, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+    """Each document's part in the accuracy and the log loss."""
+    chances = probabilities[np.arange(len(codes)), codes.astype(int)]
     return {
-        "documents": len(observed),
-        "accuracy": float(np.mean(predicted.argmax(axis=1) == observed)),
-        "log_loss": float(-np.log(np.maximum(chances, _SMALLEST_PROBABILITY)).mean()),
+        "accuracy": probabilities.argmax(axis=1) == codes,
+        "log_loss": -np.log(np.maximum(chances, _SMALLEST_PROBABILITY)),
     }
 
 

@@ -21,7 +21,9 @@ _PENALTY_RATIO = 0.6
 _MOST_PENALTIES = 30
 _MOST_STEPS = 2_000
 _POWER_STEPS = 12
-TOLERANCE = 0.05  # of the penalty, in the root mean square violation of optimality
+# The violation of optimality that is left, as a share of the penalty. Going on past the rough
+# one does not improve predictions, so only a penalty that the user chose is solved closely.
+_ROUGH, _CLOSE = 0.2, 0.005
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,6 @@ def fit_lasso(
     y: np.ndarray,
     folds: np.ndarray,
     penalty: float | None = None,
-    tolerance: float = TOLERANCE,
 ) -> Lasso:
     """Lower the penalty until it reaches `penalty`, or else until the folds' error rises.
 
@@ -92,8 +93,9 @@ def fit_lasso(
     current = max(float(np.abs(problem.gradient(weights)[0][:n_terms, -1]).max()), 1e-9)
     target = None if penalty is None else penalty / spread
     best, worse = (np.inf, current, weights[:n_terms, -1]), 0
-    for _ in range(_MOST_PENALTIES):
+    for _ in range(_MOST_PENALTIES if target is None else _MOST_STEPS):
         thresholds = is_word * lane_shares * np.float32(max(current, target or 0))
+        tolerance = _CLOSE if current <= (target or 0) else _ROUGH
         weights, error = _descend(problem, weights, steps, thresholds, tolerance)
         worse = worse + 1 if error >= best[0] and target is None else 0
         if not worse:

@@ -39,7 +39,11 @@ def sample(
         n_open = 0
         for k in range(priors.shape[1]):
             if priors[prior_levels[d], k] > 0:
-                open_topics[n_open], counts[n_open], means[n_open] = k, priors[prior_levels[d], k], 0
+                open_topics[n_open], counts[n_open], means[n_open] = (
+                    k,
+                    priors[prior_levels[d], k],
+                    0,
+                )
                 n_open += 1
         # Seeding by content makes a document's draws the same in any company.
         state = np.uint64(seed)

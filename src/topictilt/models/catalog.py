@@ -138,10 +138,11 @@ def fit_model(
     covariates: np.ndarray | None = None,
     controls: np.ndarray | None = None,
     prevalence: np.ndarray | None = None,
+    asked_for_prevalence: bool = True,
 ) -> list[str]:
     """Fit to numbers or class codes, and to whichever further matrices the model can use.
 
-    Returns a note for each matrix that it ignored.
+    Returns a note for each matrix that it ignored, except a prevalence that nobody asked for.
     """
     given = {"covariates": covariates, "controls": controls, "prevalence": prevalence}
     given = {name: values for name, values in given.items() if values is not None and values.size}
@@ -150,7 +151,7 @@ def fit_model(
     return [
         f"{type(model).__name__} cannot use {_FURTHER_INPUTS[name]}, so its topics ignore them."
         for name in given
-        if name not in usable
+        if name not in usable and (asked_for_prevalence or name != "prevalence")
     ]
 
 

@@ -23,11 +23,11 @@ from topictilt.inference.disclda import fit_words, learn_transform, seed_words
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Mixture, document_lengths
 from topictilt.inference.prevalence import Prevalence
+from topictilt.inference.problem import Settings
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 from topictilt.models.base import COUNT
 from topictilt.models.evidence import EvidenceClassifier, rehearsing
-from topictilt.inference.problem import Settings
 from topictilt.threads import serial_blas
 
 

@@ -76,7 +76,10 @@ class PrevalenceModel(TopicModel):
     def _own_features(self, y: Any, documents: Documents) -> np.ndarray:
         raise NotImplementedError
 
-    def _fit_prevalence(self, documents: Documents, own: np.ndarray, **designs: Any) -> None:
+    def _fit_prevalence(
+        self, documents: Documents, own: np.ndarray, levels: np.ndarray, **designs: Any
+    ) -> None:
+        """`levels` numbers the values of y among which prediction will choose."""
         settings = Settings(
             self.n_components,
             self.alpha,
@@ -87,7 +90,8 @@ class PrevalenceModel(TopicModel):
             prevalence_variance=self.variance,
             learns_concentration=True,
         )
-        given = Covariates(own[:, :0], prevalence=_join(documents, own, **designs))
+        design = _join(documents, own, **designs)
+        given = Covariates(own[:, :0], prevalence=design)
         topics, self.history_ = fit_batch(documents, given, settings, self._random())
         # `topics_` is for documents whose covariates are unknown, so it has the average prior.
         self.prevalence_ = topics.prevalence
@@ -95,13 +99,13 @@ class PrevalenceModel(TopicModel):
             Prevalence.flat(self.alpha, self.n_components), intercepts=topics.prevalence.intercepts
         )
         self.topics_ = replace(topics, prevalence=average)
+        # The further features are unknown in prediction, and take their mean at each value of y.
+        sums = np.column_stack([np.bincount(levels, feature) for feature in design.T])
+        features = self.prevalence_.features(sums / np.bincount(levels)[:, None])
+        self.level_priors_ = self.prevalence_.priors(features)
 
-    def _prior_evidence(self, documents: Documents, own: np.ndarray) -> np.ndarray:
-        """Documents x rows of `own`, with any further features at their means."""
-        design = np.tile(self.prevalence_.scaling.mean, (len(own), 1))
-        design[:, : own.shape[1]] = own
-        priors = self.prevalence_.priors(self.prevalence_.features(design))
-        return documents.collect(prior_evidence, self.topics_.mixture, priors)
+    def _prior_evidence(self, documents: Documents) -> np.ndarray:
+        return documents.collect(prior_evidence, self.topics_.mixture, self.level_priors_)
 
 
 class DMR(RegressorMixin, PrevalenceModel):
@@ -137,8 +141,8 @@ class DMR(RegressorMixin, PrevalenceModel):
         own = self._own_features(y, documents)
         designs = {"covariates": covariates, "controls": controls, "prevalence": prevalence}
         with serial_blas():
-            self._fit_prevalence(documents, own, **designs)
             index = group_levels(Scaling.of(own).apply(own), most=_MOST_GRID_VALUES)[1]
+            self._fit_prevalence(documents, own, index, **designs)
             self.grid_counts_ = np.bincount(index)
             self.grid_ = np.bincount(index, own[:, 0]) / self.grid_counts_
             sample = self._random().permutation(len(own)) < 2 * CALIBRATION_DOCUMENTS
@@ -155,7 +159,7 @@ class DMR(RegressorMixin, PrevalenceModel):
 
     def _posterior_means(self, documents: Documents) -> np.ndarray:
         """Documents x 1, from the middle of the grid so that a large offset costs no precision."""
-        evidence = self._prior_evidence(documents, self.grid_[:, None])
+        evidence = self._prior_evidence(documents)
         posterior = softmax(evidence + np.log(self.grid_counts_), axis=1)
         return np.einsum("dg,g->d", posterior, self.grid_ - self.grid_.mean())[:, None]
 
@@ -176,10 +180,10 @@ class DMRClassifier(EvidenceClassifier, PrevalenceModel):
     def _learn_classes(
         self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
     ) -> None:
-        self._fit_prevalence(documents, self._class_features()[codes], **designs)
+        self._fit_prevalence(documents, self._class_features()[codes], codes, **designs)
 
     def _evidence(self, documents: Documents) -> np.ndarray:
-        return self._prior_evidence(documents, self._class_features())
+        return self._prior_evidence(documents)
 
     def _rehearsal(self, *_: Any) -> Self:
         """No word has a weight for a class, so the fit has not memorised its documents' labels."""

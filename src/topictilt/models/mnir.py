@@ -36,7 +36,7 @@ class InverseRegression(TopicModel):
         rate: float = 0.5,
         eta: float = 1.0,
         max_iter: int = 100,
-        tol: float = 0.001,
+        tol: float = 0.01,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:

@@ -1,0 +1,93 @@
+"""Every model that suits a column, scored on the same folds."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from topictilt import progress
+from topictilt.errors import TopicTiltError
+from topictilt.evaluate.scores import cross_predict, document_scores, score
+from topictilt.inference.documents import Documents
+from topictilt.models.catalog import MODELS, build_model, suitable_models
+from topictilt.models.text_regression import TextRegression
+
+_REGRESSIONS = {"LDA + regression": ("topics",), "lasso + IRTM": ("words", "irtm")}
+
+
+class Entry(NamedTuple):
+    model: str
+    predicted: np.ndarray  # out of fold: numbers, or documents x classes probabilities
+    seconds: float | None
+
+
+def contenders(
+    categorical: bool,
+    n_topics: int,
+    seed: int,
+    n_jobs: int | None,
+    options: Mapping[str, Mapping[str, Any]],
+) -> dict[str, Any]:
+    """Unfitted estimators by title. `options` holds any model's settings, under its name."""
+    models = {
+        MODELS[name].title: build_model(
+            name, categorical, n_topics, seed, n_jobs, options.get(name)
+        )
+        for name in suitable_models(categorical)
+    }
+    shared: dict[str, Any] = {"n_components": n_topics, "random_state": seed, "n_jobs": n_jobs}
+    if not categorical:
+        models |= {title: TextRegression(each, **shared) for title, each in _REGRESSIONS.items()}
+    return models
+
+
+def run_models(
+    models: Mapping[str, Any], documents: Documents, y: np.ndarray, folds: np.ndarray
+) -> Iterator[Entry]:
+    """Cross-validate each model. One that refuses the data is left out, with a note."""
+    with progress.stage("Comparing models", len(models)) as advance:
+        for title, model in models.items():
+            start = time.perf_counter()
+            try:
+                with progress.hushed():
+                    predicted = cross_predict(model, documents, y, folds)
+            except TopicTiltError as error:
+                progress.note(f"{title} is left out. {error}")
+            else:
+                yield Entry(title, predicted, time.perf_counter() - start)
+            advance()
+
+
+def comparison_table(entries: Iterable[Entry], y: np.ndarray, clusters: np.ndarray) -> pl.DataFrame:
+    """Each entry's scores with their standard errors, best first.
+
+    Documents with the same key in `clusters`, such as an author's, may err together.
+    """
+    codes, rows = np.unique(clusters, return_inverse=True)[1], []
+    for model, predicted, seconds in entries:
+        scores, row = score(y, predicted), dict[str, Any](model=model)
+        for metric, values in _influences(y, predicted).items():
+            row |= {metric: scores[metric], f"{metric}_se": _standard_error(values, codes)}
+        rows.append({**row, "seconds": seconds})
+    table = pl.DataFrame(rows, {name: str if name == "model" else float for name in rows[0]})
+    loss = -pl.col("r2") if "r2" in table.columns else pl.col("log_loss")
+    return table.sort(loss, maintain_order=True)
+
+
+def _influences(y: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
+    """For each score, values whose mean varies from sample to sample as the score does."""
+    if predicted.ndim == 2:
+        return document_scores(y, predicted)
+    squares, spreads, variance = (predicted - y) ** 2, (y - y.mean()) ** 2, y.var() or 1.0
+    # R2 is a ratio of two means, so this is the delta method.
+    r2 = (spreads * squares.mean() / variance - squares) / variance
+    return {"r2": r2, "mae": np.abs(predicted - y)}
+
+
+def _standard_error(values: np.ndarray, clusters: np.ndarray) -> float | None:
+    sums = np.bincount(clusters, values - values.mean())
+    if len(sums) < 2:
+        return None
+    return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / len(values))
