@@ -205,3 +205,9 @@ def test_partial_fit_keeps_what_a_batch_fit_learned(planted):
     model = tt.IRTM(5).fit(planted.counts[:2500], planted.y[:2500])
     model.partial_fit(planted.counts[2500:2510], np.zeros(10))
     assert overlap(planted, model) > 0.97 and distortion_error(planted, model) < 0.25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_two_of_many_planted_topics_share_a_place(seed):
+    simulation = tt.simulate(2000, 800, 20, length=60, tilt=0.3, random_state=seed)
+    assert overlap(simulation, tt.IRTM(20).fit(simulation.counts, simulation.y)) > 0.85

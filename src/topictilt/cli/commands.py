@@ -18,8 +18,11 @@ app = App(
     help="Find the topics in a table of texts, see how a rating, party or date tilts their "
     "wording, and predict it from new text.",
     version=__version__,
-    help_format="plaintext",
-    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    default_parameter=Parameter(
+        negative_iterable=(),
+        negative_none=(),
+        show_default=lambda value: str(value) if value else None,
+    ),
     suppress_keyboard_interrupt=False,
 )
 FlatOptions = Annotated[Options, Parameter(name="*")]

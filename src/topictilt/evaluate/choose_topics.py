@@ -13,11 +13,11 @@ import polars as pl
 
 from topictilt.evaluate.completion import Rung, Split
 from topictilt.inference.batch import FIRST_EFFORT, PASS_EFFORT, sweep
-from topictilt.inference.documents import Block, Documents
+from topictilt.inference.documents import Documents
+from topictilt.inference.merging import merge_alike, merge_states
 from topictilt.inference.minibatch import warm_up
 from topictilt.inference.mstep import Statistics, Wording
 from topictilt.inference.problem import Settings
-from topictilt.kernels.lanes import pad
 from topictilt.kernels.mstep import Penalties
 from topictilt.threads import serial_blas
 
@@ -30,7 +30,7 @@ _SMOOTHING = 0.03  # of the mean count of a term in a topic
 _PASSES = 3
 
 # Differences in held-out log likelihood per word.
-_AS_GOOD = 0.01
+_WORTH = 0.0025  # what one more topic must add
 _NOT_MUCH_WORSE = 0.04
 _STEEP = 0.012  # for one more topic
 _PLAIN_STRUCTURE = 0.1  # over a single topic
@@ -68,7 +68,7 @@ def choose_topics(
 
 
 def usual_topics(documents: Documents) -> int:
-    """A rule of thumb: 6 for a few hundred answers, 16 for 10,000 reviews, 29 for a large archive."""
+    """A rule of thumb: 6 for a few hundred answers, 16 for 10,000 reviews, 29 for an archive."""
     return max(round(1.15 * documents.nonzeros**0.2), 1)
 
 
@@ -79,12 +79,12 @@ def read_curve(rungs: list[Rung], usual: int) -> int:
     size, or more if more fit better, or fewer if that many fit much worse.
     """
     sizes, fits = np.array(rungs)[:, :2].T
-    enough = int(np.argmax(fits >= fits.max() - _AS_GOOD))
+    enough = int(np.argmax(fits - _WORTH * sizes))
     if fits[enough] - fits[0] >= _PLAIN_STRUCTURE:
         slopes = np.diff(fits) / np.diff(sizes)
         if slopes[enough - 1] >= _STEEP:
             return int(sizes[enough])
-    is_tenable = (sizes <= max(usual, sizes[enough])) & (fits >= fits.max() - _NOT_MUCH_WORSE)
+    is_tenable = (sizes <= max(usual, sizes[enough])) & (fits >= fits[enough] - _NOT_MUCH_WORSE)
     return int(sizes[is_tenable].max())
 
 
@@ -102,7 +102,7 @@ def _descend(
             counts = words * (tokens / words.sum(axis=0)).astype(np.float32)
             merger = merge_alike(counts.T, size)
             wording = Wording.of(counts @ merger, split.levels, wording.tilt, n_jobs=n_jobs)
-            documents = documents.advance(_merge_state, merger)[1]
+            documents = merge_states(documents, merger)
         smoothing = _SMOOTHING * totals.term_counts.mean() / size
         settings = replace(settings, penalties=settings.penalties._replace(smoothing=smoothing))
         for step in range(_PASSES):
@@ -113,26 +113,3 @@ def _descend(
             wording = wording.maximised(statistics, settings.penalties, step == 1, n_jobs)
             tokens = found.level_counts.sum(axis=0)[:size] + 1e-6
         yield wording
-
-
-def _merge_state(block: Block, merger: np.ndarray) -> tuple[int, np.ndarray]:
-    assert block.state is not None
-    return 0, pad(block.state[:, : len(merger)] @ merger)
-
-
-def merge_alike(counts: np.ndarray, size: int) -> np.ndarray:
-    """Topics x `size` indicators that group the rows of `counts` (topics x terms).
-
-    The pair that differs least goes first, by Ward's rule on the Hellinger distance.
-    """
-    merger = np.eye(len(counts), dtype=np.float32)
-    while len(counts) > size:
-        tokens = counts.sum(axis=1)
-        roots = np.sqrt(counts / tokens[:, None])
-        costs = (1 - roots @ roots.T) / np.add.outer(1 / tokens, 1 / tokens)
-        np.fill_diagonal(costs, np.inf)
-        kept, lost = sorted(np.unravel_index(costs.argmin(), costs.shape))
-        step = np.delete(np.eye(len(counts), dtype=np.float32), lost, axis=1)
-        step[lost, kept] = 1
-        merger, counts = merger @ step, step.T @ counts
-    return merger

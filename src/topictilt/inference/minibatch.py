@@ -8,6 +8,7 @@ import numpy as np
 from topictilt.inference.documents import Block, Documents, Threads
 from topictilt.inference.estep import Effort, Mixture, expect
 from topictilt.inference.levels import Levels
+from topictilt.inference.merging import merge_alike, merge_columns, merge_states
 from topictilt.inference.mstep import Statistics, Wording
 from topictilt.inference.problem import Settings
 from topictilt.inference.start import Totals, count_totals, seed_topics
@@ -17,6 +18,8 @@ _SHUFFLED_NONZEROS = 16_000_000  # The most that a shuffle holds in memory.
 _NONZEROS_PER_TASK = 8_000
 
 _WARM_STEPS = 64
+_MERGING_STEP = 40
+_MOST_SPARE_TOPICS = 8
 _WARM_NONZEROS = 24_000
 _WARM_SMOOTHING = 0.1  # of the mean count of a term in a topic
 
@@ -56,6 +59,10 @@ class Averages:
             blend(self.word_counts, fresh.word_counts),
             blend(self.tilt_counts, fresh.tilt_counts),
         )
+
+    def merged(self, merger: np.ndarray) -> "Averages":
+        level_counts = merge_columns(self.level_counts, merger).astype(float)
+        return Averages(level_counts, merge_columns(self.word_counts, merger), self.tilt_counts)
 
     def maximise(self, wording: Wording, size: float, settings: Settings, tilt: bool) -> Wording:
         """The M-step for a corpus of `size` such documents."""
@@ -102,11 +109,14 @@ def warm_up(
 
     The averages remember about as many counts as the topics have weights: a shorter memory
     overfits, and a longer one is slow. Extra smoothing, which fades, keeps early zeros from
-    becoming permanent.
+    becoming permanent. A few spare topics, merged away later, keep two real ones from sharing a
+    place.
     """
-    wording, totals = seed_topics(documents, levels, settings, random)
     if settings.n_topics == 1 or not documents.nonzeros:
-        return wording, totals
+        return seed_topics(documents, levels, settings, random)
+    n_spare = min(settings.n_topics // 4 + 1, _MOST_SPARE_TOPICS)
+    roomy = replace(settings, n_topics=settings.n_topics + n_spare)
+    wording, totals = seed_topics(documents, levels, roomy, random)
     size, n_weights = documents.n_documents, documents.n_terms * settings.n_topics
     nonzeros = min(max(_WARM_NONZEROS, n_weights / 4), documents.nonzeros / 4)
     rate = float(np.clip(nonzeros / n_weights, 0.15, 0.5))
@@ -116,10 +126,14 @@ def warm_up(
     batches = list(minibatches(documents, rows, batch_size, settings.n_jobs))
 
     averages = Averages.evenly(wording, totals, size)
-    priors = np.full((1, settings.n_topics), settings.alpha)
     extra_smoothing = _WARM_SMOOTHING * totals.term_counts.sum() / n_weights
     for step in range(_WARM_STEPS):
-        turn = step % len(batches)
+        if step == _MERGING_STEP:
+            merger = merge_alike(averages.word_counts.T[: wording.n_topics], settings.n_topics)
+            averages, batches = averages.merged(merger), [merge_states(b, merger) for b in batches]
+            words = averages.word_counts[:, : settings.n_topics] + extra_smoothing / size
+            wording = Wording.of(words, levels, wording.tilt, n_jobs=settings.n_jobs)
+        turn, priors = step % len(batches), np.full((1, wording.n_topics), settings.alpha)
         (fresh, _), batches[turn] = batches[turn].advance(gather, wording.mixture(priors), None)
         averages = averages.blended(fresh, batches[turn].n_documents, rate)
         smoothing = settings.penalties.smoothing + extra_smoothing * (1 - (step + 1) / _WARM_STEPS)
