@@ -2,6 +2,7 @@
 
 A topic's association is the mean of the number, each document counting by the topic's share in
 it, less the plain mean. It never extrapolates, and merged topics' associations average by share.
+Shares are inferred knowing the covariates, so that different wording does not pass for more talk.
 """
 
 from typing import NamedTuple
@@ -9,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.special import stdtrit
 
+from topictilt.explore.clusters import members, t_quantile
 from topictilt.explore.study import Study
 
 _MOST_DOCUMENTS = 100_000
@@ -18,7 +19,6 @@ _FEWEST_CLUSTERS = 3
 _MOST_SEGMENTS = 60
 _MOST_MONTHS = 36
 _DOCUMENTS_PER_MONTH = 30
-_DISCUSSED = 0.2  # of a document, for the count of those that discuss a topic
 _SEGMENTS = {
     "topic": pl.Int64,
     **dict.fromkeys(("covariate", "segment_column", "segment"), pl.String),
@@ -38,18 +38,20 @@ class Association(NamedTuple):
 
     def columns(self) -> dict[str, np.ndarray]:
         errors = self.product_errors - self.estimate * self.share_errors
-        margin = stdtrit(self.degrees, 0.975) * np.linalg.norm(errors, axis=0) / self.share
+        margin = t_quantile(self.degrees) * np.linalg.norm(errors, axis=0) / self.share
         lower, upper = self.estimate - margin, self.estimate + margin
         return {"association": self.estimate, "lower": lower, "upper": upper}
 
     def covariances(self, covariate: str) -> pl.DataFrame:
-        """What a merged topic's interval is made from, for every two topics."""
+        """What merges add up, for every two topics. `share` and `moment` lie on the diagonal."""
         topic, other = np.indices((len(self.share),) * 2).reshape(2, -1)
         return pl.DataFrame(
             {
                 "covariate": covariate,
                 "topic": topic + 1,
                 "other": other + 1,
+                "share": np.diag(self.share).ravel(),
+                "moment": np.diag(self.share * self.estimate).ravel(),
                 "products": (self.product_errors.T @ self.product_errors).ravel(),
                 "mixed": (self.product_errors.T @ self.share_errors).ravel(),
                 "shares": (self.share_errors.T @ self.share_errors).ravel(),
@@ -58,12 +60,10 @@ class Association(NamedTuple):
         )
 
 
-def clusters_of(study: Study, rows: np.ndarray) -> sparse.csr_array:
-    """Clusters x rows, holding weights that sum to 1. A cluster is a group, or else a text."""
-    keys = study.duplicates if study.groups is None else study.groups
-    codes = np.arange(len(rows)) if keys is None else np.unique(keys[rows], return_inverse=True)[1]
-    weights = weights_of(study, rows)
-    return sparse.csr_array((weights, (codes, np.arange(len(rows)))))
+def clusters_of(study: Study, rows: np.ndarray) -> sparse.csc_array:
+    """Clusters x rows, holding weights that sum to 1."""
+    codes = np.unique(study.clusters[rows], return_inverse=True)[1]
+    return members(codes, weights_of(study, rows))
 
 
 def weights_of(study: Study, rows: np.ndarray) -> np.ndarray:
@@ -102,8 +102,8 @@ def associate(study: Study, values: np.ndarray, rows: np.ndarray) -> Association
     if len(rows) > _MOST_DOCUMENTS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_DOCUMENTS, replace=False))
     weights, clusters = weights_of(study, rows), clusters_of(study, rows)
-    offsets = study.shares[rows]
-    share = weights @ offsets
+    offsets = study.assignments.shares[rows]
+    share = np.maximum(weights @ offsets, 1e-30)
     offsets -= share
     products = offsets * (values[rows] - weights @ values[rows])[:, None]
     covariance = weights @ products
@@ -129,26 +129,26 @@ def segment_importance(study: Study, segment: pl.Series | None = None) -> pl.Dat
         segment = dates[0].restore(study.values[dates[0].name])
     if segment is None:
         return frames[0]
-    members = _members(segment)
+    segments, leading = _segments(segment), study.assignments.shares.argmax(axis=1)
     for column in (term.column for term in study.design.by):
         if column.kind != "number" or column.name == segment.name:
             continue
         values = adjusted_values(study, column.name)
-        for label, rows in members.items():
+        for label, rows in segments.items():
             found = associate(study, values, rows)
             table = {
                 "topic": np.arange(1, study.n_topics + 1),
                 "covariate": column.name,
                 "segment_column": segment.name,
                 "segment": label,
-                "documents": (study.shares[rows] >= _DISCUSSED).sum(axis=0),
+                "documents": np.bincount(leading[rows], minlength=study.n_topics),
                 "share": found.share,
             }
             frames.append(pl.DataFrame(table | found.columns(), _SEGMENTS))
     return pl.concat(frames).fill_nan(None).sort("topic", maintain_order=True)
 
 
-def _members(segment: pl.Series) -> dict[str, np.ndarray]:
+def _segments(segment: pl.Series) -> dict[str, np.ndarray]:
     """The largest segments' rows, in the segments' own order."""
     frame = pl.DataFrame({"key": segment, "row": np.arange(len(segment))}).fill_nan(None)
     key, frame = pl.col("key"), frame.drop_nulls()

@@ -88,12 +88,14 @@ def examples(library: Library) -> pl.DataFrame:
     """The `examples` table. Typical passages have the side "neutral" and no covariate."""
     study = library.study
     pools = _pools(study)
-    picks = [pick for pool in pools for pick in _typical(library, pool)]
+    picks: list[Pick] = []
     for encoding in study.design.by:
         name = encoding.column.name
         contrasts = [contrast for contrast in study.design.contrasts if contrast.covariate == name]
         for pool, contrast, side in _sides(study, pools, contrasts):
             picks += _extreme(library, pool, contrast, side)
+    quoted = [pick.row for pick in picks]
+    picks += [pick for pool in pools for pick in _typical(library, pool, quoted)]
     # Passages are cut last, when the most is known about which ones are boilerplate.
     quotes: dict[tuple[int, bytes], Quote] = {}
     rows = []
@@ -101,7 +103,8 @@ def examples(library: Library) -> pl.DataFrame:
         # The two levels of a category mirror each other, and so share their quotes.
         reason = pick.row, pick.weights.tobytes()
         quotes[reason] = quotes.get(reason) or quote_heaviest(library, pick.row, pick.weights)
-        value = library.display(pick.key[1] or study.design.by[0].column.name, pick.row)
+        name = pick.key[1] or study.design.by[0].column.name
+        value = study.columns[name].display(study.values[name][pick.row])
         rows.append((*pick.key, study.positions[pick.row], value, pick.score, *quotes[reason]))
     frame = pl.DataFrame(rows, _SCHEMA, orient="row")
     return frame.unique(
@@ -176,8 +179,9 @@ def _on_side(study: Study, contrast: Contrast, side: str, rows: np.ndarray) -> n
     return position > 2 / 3 if side == "high" else position < 1 / 3
 
 
-def _typical(library: Library, pool: Pool) -> list[Pick]:
-    ranked = pool.ranked(pool.prominence, np.ones(len(pool.lengths), bool))
+def _typical(library: Library, pool: Pool, quoted: list[int]) -> list[Pick]:
+    is_new = ~np.isin(pool.sample.rows, quoted)
+    ranked = pool.ranked(pool.prominence, is_new | ~is_new.any())
     key = pool.topic + 1, None, None, "neutral"
     return [
         Pick(key, row, float(library.study.shares[row, pool.topic]), pool.prominence[text.terms])
@@ -204,12 +208,15 @@ def _extreme(library: Library, pool: Pool, contrast: Contrast, side: str) -> lis
 def _distinct(
     library: Library, ranked: list[tuple[int, float]]
 ) -> list[tuple[int, float, Reading]]:
-    """The first few documents that are unlike each other, by different authors if possible."""
+    """The first few documents that are unlike each other.
+
+    Those with sentences go first, and authors take turns.
+    """
     groups = library.study.groups
-    if groups is not None:
-        authors = [groups[row] for row, _ in ranked]
-        turns = [authors[:place].count(author) for place, author in enumerate(authors)]
-        ranked = [ranked[place] for place in np.argsort(turns, kind="stable")]
+    authors = [row if groups is None else groups[row] for row, _ in ranked]
+    turns = [authors[:place].count(author) for place, author in enumerate(authors)]
+    delays = [turn + 2 * library.runs_on(row) for turn, (row, _) in zip(turns, ranked, strict=True)]
+    ranked = [ranked[place] for place in np.argsort(delays, kind="stable")]
     chosen: list[tuple[int, float, Reading]] = []
     for row, score in ranked:
         reading = library.read(row)

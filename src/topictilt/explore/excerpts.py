@@ -1,6 +1,7 @@
 """Cutting a short passage from a text, and not quoting the same thing twice."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,8 +20,10 @@ _BREAK = re.compile(
     r"|[。！？]+[”）]*\s*|\n"
 )
 _DENSE_SCRIPT = re.compile("[\u2e80-\ud7af]")
+_RUN_ON = 400  # A text this long with no sentence mark has lost its punctuation.
+_MARK = re.compile("[.!?。！？।؟]")
 _HIGHLIGHTS = 6
-_FAINTEST = 0.2  # of the strongest highlight's weight
+_FAINTEST = 0.3  # of the strongest highlight's weight
 _CUT_SENTENCE = 0.8  # What a passage's merit is multiplied by for each end inside a sentence.
 _SAME = 0.4  # The share of runs of terms that makes two texts near-duplicates.
 
@@ -54,17 +57,23 @@ class Reading:
         shared = len(self.run_set & other.run_set)
         return shared > _SAME * min(len(self.run_set), len(other.run_set))
 
-    def room(self, length: int) -> int:
-        """The characters that take as long to read as `length` letters do."""
+    @cached_property
+    def breaks(self) -> list[int]:
+        """Where each sentence starts, and then where the text ends."""
+        return [0, *(found.end() for found in _BREAK.finditer(self.text)), len(self.text)]
+
+    @cached_property
+    def density(self) -> int:
+        """How many letters one of its characters is worth: three in Chinese or Japanese."""
         opening = self.text[:60]
-        return length // 3 if 2 * len(_DENSE_SCRIPT.findall(opening)) > len(opening) else length
+        return 3 if 2 * len(_DENSE_SCRIPT.findall(opening)) > len(opening) else 1
 
     def best_passage(self, weights: np.ndarray, length: int) -> tuple[int, int]:
         """The span of at most `length` whose terms weigh most, in whole sentences if possible."""
-        length, size = self.room(length), len(self.text)
+        length, size = length // self.density, len(self.text)
         if size <= length or not len(self.terms):
             return 0, min(size, length)
-        breaks = np.array([0, *(found.end() for found in _BREAK.finditer(self.text)), size])
+        breaks = np.array(self.breaks)
         sentence = breaks.searchsorted(self.starts, "right")
         is_long = breaks[sentence] - breaks[sentence - 1] > length
         firsts = np.concatenate([breaks[:-1], self.starts[is_long]])
@@ -80,17 +89,16 @@ class Reading:
         return int(firsts[best]), min(int(lasts[best]), size)
 
     def passage_around(self, place: int, length: int) -> tuple[int, int]:
-        """The span of about `length` around one term, within its sentence where that is long."""
+        """The span of about `length` around one term, in whole sentences if they are short."""
         start, end = int(self.starts[place]), int(self.ends[place])
-        reach = self.room(length) // 2
-        first, last = max(start - reach, 0), min(end + reach, len(self.text))
-        if first > 0:
-            before = _BREAK.search(self.text, first, start)
-            first = before.end() if before else self.starts[self.starts.searchsorted(first)]
-        if last < len(self.text):
-            after = [found.end() for found in _BREAK.finditer(self.text, end, last)]
-            last = after[-1] if after else self.ends[self.ends.searchsorted(last, "right") - 1]
-        return int(first), int(last)
+        breaks, reach = self.breaks, length // self.density // 2
+        first = breaks[bisect_left(breaks, start - reach)]
+        if first > start:
+            first = int(self.starts[self.starts.searchsorted(start - reach)])
+        last = breaks[bisect_right(breaks, end + reach) - 1]
+        if last < end:
+            last = int(self.ends[self.ends.searchsorted(end + reach, "right") - 1])
+        return first, last
 
     def strongest(self, span: tuple[int, int], weights: np.ndarray) -> np.ndarray:
         """The places of the few terms that weigh most in a span."""
@@ -101,17 +109,12 @@ class Reading:
     def quote(self, span: tuple[int, int], places: np.ndarray | list[int]) -> Quote:
         """The span on one line, with an ellipsis wherever it cuts a sentence."""
         first, last = span
-        opens = first == 0 or _ends_sentence(self.text[max(first - 8, 0) : first])
-        at_end = last == len(self.text) and self.is_whole
-        closes = at_end or _ends_sentence(self.text[max(last - 8, 0) : last] + " ")
+        opens, closes = first in self.breaks, last in self.breaks
+        closes &= self.is_whole or last < len(self.text)
         lead, body = "" if opens else "…", self.text[first:last].rstrip().replace("\n", " ")
         shift = len(lead) - first
         marks = [[int(self.starts[i]) + shift, int(self.ends[i]) + shift] for i in places]
         return Quote(lead + body + ("" if closes else "…"), marks)
-
-
-def _ends_sentence(text: str) -> bool:
-    return any(not text[found.end() :].strip() for found in _BREAK.finditer(text))
 
 
 @dataclass
@@ -133,6 +136,11 @@ class Library:
             self._runs.update(reading.run_set)
         return self._readings[row]
 
+    def runs_on(self, row: int) -> bool:
+        assert self.study.texts is not None
+        text = self.study.texts[row]
+        return isinstance(text, str) and len(text) > _RUN_ON and not _MARK.search(text)
+
     def has_read(self, rows: np.ndarray) -> np.ndarray:
         return np.isin(rows, list(self._readings))
 
@@ -144,6 +152,3 @@ class Library:
             is_copied = np.array([self._runs[run] > 1 for run in reading.runs])
             freshness[np.convolve(is_copied, np.ones(3)) > 1] *= 0.1
         return freshness
-
-    def display(self, covariate: str, row: int) -> str:
-        return self.study.columns[covariate].display(self.study.values[covariate][row])

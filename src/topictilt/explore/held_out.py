@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
+from topictilt.corpus.columns import Column
+from topictilt.explore.clusters import t_quantile
 from topictilt.explore.examples import quote_heaviest, term_tilts
 from topictilt.explore.excerpts import Library, Reading
 from topictilt.explore.study import Study
@@ -42,12 +43,12 @@ def positions(study: Study, held_out: HeldOut) -> pl.DataFrame:
 
 
 def _place_groups(study: Study, groups: np.ndarray, name: str, scale: np.ndarray) -> pl.DataFrame:
-    weight, n = pl.col("weight"), study.n_documents
+    weight = pl.col("weight")
     documents = pl.DataFrame(
         {
             "group": groups,
-            "text": np.arange(n) if study.duplicates is None else study.duplicates,
-            "weight": np.ones(n) if study.weights is None else study.weights,
+            "text": study.text_codes,
+            "weight": study.unit_weights.astype(float),
             "observed": study.values[name],
             "position": scale.astype(float),
         }
@@ -65,7 +66,7 @@ def _place_groups(study: Study, groups: np.ndarray, name: str, scale: np.ndarray
         degrees=1 / (part**2).sum() - 1,
     )
     degrees = placed["degrees"].to_numpy()
-    quantile = np.where(degrees > 1e-9, stdtrit(np.maximum(degrees, 1), 0.975), np.nan)
+    quantile = np.where(degrees > 1e-9, t_quantile(degrees), np.nan)
     margin = pl.Series(quantile * np.sqrt(placed["variance"].to_numpy()), nan_to_null=True)
     lower, upper = position - margin, position + margin
     if study.columns[name].levels:
@@ -86,7 +87,7 @@ def disagreements(library: Library, held_out: HeldOut) -> pl.DataFrame:
         encoding = next(term for term in study.design.by if term.column.name == name)
         chosen: list[Reading] = []
         for row in candidates.tolist():
-            shown = column.display(observed[row]), column.display(predicted[row])
+            shown = column.display(observed[row]), column.display(_rounded(column, predicted[row]))
             reading = library.read(row)
             if shown[0] == shown[1] or any(map(reading.resembles, chosen)):
                 continue
@@ -99,6 +100,13 @@ def disagreements(library: Library, held_out: HeldOut) -> pl.DataFrame:
             if len(chosen) == _DISAGREEMENTS:
                 break
     return pl.DataFrame(rows, _DISAGREEING, orient="row")
+
+
+def _rounded(column: Column, value: float) -> float:
+    """A predicted number, without digits far finer than its column's range."""
+    if column.kind != "number":
+        return value
+    return round(float(value), -int(np.floor(np.log10((column.high - column.low) / 2))) + 1)
 
 
 def _worst(observed: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

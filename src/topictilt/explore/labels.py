@@ -4,27 +4,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topictilt.corpus.stop_words import common_words, negations
 from topictilt.inference.coherence import top_terms
 from topictilt.inference.topics import Topics
 
-_CANDIDATES = 30
+_CANDIDATES = 40
 _TERMS = 3
 _LONGEST = 44
 _PHRASE_BONUS = 1.6
 _SAME_STEM = 5
+_LIGHT_WORD = 0.1
+# These carry tone, so they are no stop words, but they say little about a subject.
+_LIGHT_ENGLISH = """
+actually again always back bad best better bit came come coming definitely first give go goes going
+good great know last less like little long look looks lot made make makes making more most need
+needs new next nice nothing only pretty put really right see sure take taking thing things think
+time today told too took try two use very want wanted way well went year years
+"""
 
 
-def label_topics(topics: Topics, terms: np.ndarray) -> list[str]:
+def label_topics(topics: Topics, terms: np.ndarray, language: str) -> list[str]:
     """One label for each topic. No two are alike, and none repeats a word."""
     joint = topics.words * topics.shares[:, None]
     scores = topics.words * np.sqrt(joint / np.maximum(joint.sum(axis=0), 1e-300))
     # A label names a subject, so a word that belongs to one side gives way to a neutral one.
     scores *= np.exp(-_partiality(topics))
+    light = common_words(language) | negations(language) | set(_LIGHT_ENGLISH.split())
     labels: list[str] = []
     taken: set[str] = set()
     for topic, top in enumerate(top_terms(scores, _CANDIDATES)):
         names = terms[top].tolist()
-        merits = scores[topic, top] * [_legibility(name) for name in names]
+        merits = scores[topic, top] * [_legibility(name, light) for name in names]
         # A term that another topic has more claim to comes last.
         merits *= np.where(scores[:, top].argmax(axis=0) == topic, 1, 0.5)
         ranked = [names[place] for place in np.argsort(-merits, kind="stable")]
@@ -45,10 +55,12 @@ def _partiality(topics: Topics) -> np.ndarray | float:
     return np.abs(tilt - (tilt @ (topics.shares @ topics.words))[:, None]).max(axis=0)
 
 
-def _legibility(term: str) -> float:
+def _legibility(term: str, light: frozenset[str]) -> float:
     words = term.split()
     if len(term) < 2 or not any(map(str.isalpha, term)) or len(set(words)) < len(words):
         return 0.1
+    if light.issuperset(words):
+        return _LIGHT_WORD
     return _PHRASE_BONUS if 1 < len(words) <= 3 else 1.0
 
 

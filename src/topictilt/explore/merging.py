@@ -204,15 +204,13 @@ def _words_along(merger: _Merger, table: pl.DataFrame, _: Tables) -> pl.DataFram
 
 
 def _importance(merger: _Merger, table: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    means = _mean("separation"), _mean("association")
-    merged = merger.combine(table, ["covariate"], *means, pl.col("explained").sum())
+    merged = merger.combine(table, ["covariate"], _mean("separation"), pl.col("explained").sum())
     if "association_covariances" not in tables:
         return merged
     merged = _join(merged, _own(tables["association_covariances"]), ["topic", "covariate"])
-    merged = _join(merged, tables["topics"]["topic", "share"], ["topic"])
-    ratio = pl.col("association")
+    ratio = pl.col("moment") / pl.col("share")
     variance = pl.col("products") - 2 * ratio * pl.col("mixed") + ratio**2 * pl.col("shares")
-    merged = merged.with_columns(variance=variance / pl.col("share") ** 2)
+    merged = merged.with_columns(association=ratio, variance=variance / pl.col("share") ** 2)
     return _with_margins(merger, merged, "association").select(table.columns)
 
 

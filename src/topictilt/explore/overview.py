@@ -64,9 +64,7 @@ def describe(sample: Sample, held_out: HeldOut, segment: pl.Series | None, seed:
 
 def quote(sample: Sample, held_out: HeldOut, tables: Tables) -> Tables:
     library = Library(sample.study)
-    lists = [
-        tables[name] for name in ("general_words", "words", "topic_words_along") if name in tables
-    ]
+    lists = [tables[name] for name in ("general_words", "words", "topic_words_along")]
     listed = [term for table in lists for term in table["term"].unique(maintain_order=True)]
     return {
         "examples": examples(library),

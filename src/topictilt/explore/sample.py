@@ -48,7 +48,5 @@ class Sample:
 
 def distinct_rows(study: Study) -> np.ndarray:
     """The first document with each text, in a random order that never changes."""
-    rows = np.arange(study.n_documents)
-    if study.duplicates is not None:
-        rows = np.sort(np.unique(study.duplicates, return_index=True)[1])
+    rows = np.sort(np.unique(study.text_codes, return_index=True)[1])
     return np.random.default_rng(0).permutation(rows)

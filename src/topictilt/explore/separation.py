@@ -8,7 +8,6 @@ the correlation of a document's residual with the mean weight of its words in th
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from topictilt.explore.association import (
     clusters_of,
@@ -17,13 +16,14 @@ from topictilt.explore.association import (
     residuals,
     weights_of,
 )
+from topictilt.explore.clusters import t_quantile
 from topictilt.explore.sample import Sample
 from topictilt.inference.coherence import top_terms
 from topictilt.inference.folds import out_of_fold
 
-_PRIOR_USES = 5.0  # Shrinks the weights of rare terms.
+_PRIOR_USES = 20.0  # Shrinks the weights of rare terms.
 _LEVELS_PER_TOPIC = 3
-# Every two documents enter twice, each once as the one held out, which at most doubles the variance.
+# Two documents meet twice, once with each held out, which at most doubles the variance.
 _REUSE = 2.0
 
 
@@ -58,7 +58,8 @@ def separate(sample: Sample, name: str, folds: np.ndarray) -> Separation:
         target = _centre(target, masses, folds)
         moments += target * score, target * target, score * score
     moments *= sample.shares
-    sums = [clusters_of(study, rows) @ moment for moment in moments]
+    clusters = clusters_of(study, rows)
+    sums = [clusters @ moment for moment in moments]
     estimate, lower, upper = _correlate(*sums)
 
     share = np.maximum(masses.sum(axis=0), 1e-30)
@@ -120,5 +121,5 @@ def _correlate(
     parts = np.nan_to_num(targets / target_sum + scores / score_sum) / 2
     errors = (products - estimate * parts) / np.sqrt(np.maximum(1 - parts, 1e-6))
     spread = np.sqrt(_REUSE * np.square(errors).sum(axis=0)) / (1 - estimate**2)
-    margin = stdtrit(effective_degrees(parts), 0.975) * spread
+    margin = t_quantile(effective_degrees(parts)) * spread
     return estimate, np.tanh(np.arctanh(estimate) - margin), np.tanh(np.arctanh(estimate) + margin)

@@ -19,11 +19,12 @@ def topic_table(sample: Sample) -> pl.DataFrame:
     study = sample.study
     words, n_topics = study.topics.words, study.n_topics
     top = top_terms(words)
+    language = "en" if study.preprocessor is None else study.preprocessor.language
     term_counts = sample.counts.sum(axis=0) * (study.n_documents / len(sample.rows))
     return pl.DataFrame(
         {
             "topic": np.arange(1, n_topics + 1),
-            "label": label_topics(study.topics, study.terms),
+            "label": label_topics(study.topics, study.terms, language),
             "share": np.average(study.shares, axis=0, weights=study.weights),
             "top_words": [", ".join(row) for row in study.terms[top]],
             "frex_words": [", ".join(row) for row in study.terms[frex_terms(words, term_counts)]],

@@ -1,6 +1,8 @@
 """What the word search shows for a term: passages that use it, and the words that follow it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -21,42 +23,38 @@ def term_examples(library: Library, sample: Sample, listed: Iterable[str]) -> pl
 
     Reading a text is the cost, so texts that serve many terms, or were read already, go first.
     """
-    study = library.study
-    wanted = _wanted_terms(sample, listed)
-    uses = sample.counts[:, wanted].astype(bool).tocsc()
-    rarity = 1 / np.maximum(np.diff(uses.indptr), 1)
-    merits = uses @ rarity / np.sqrt(np.diff(sample.counts.indptr) + 1)
-    is_read = library.has_read(sample.rows)
-    merits[is_read] += merits.max()
-    covariate = study.design.by[0].column.name
-    rows, n_read = [], 0
-    for place, term in enumerate(wanted.tolist()):
-        users = uses.indices[uses.indptr[place] : uses.indptr[place + 1]]
-        if n_read >= _MOST_READ:
-            users = users[is_read[users]]
-        excerpts: list[str] = []
-        for _ in range(min(len(users), _PER_TERM + 1)):
-            best = merits[users].argmax()
-            user, users = users[best], np.delete(users, best)
-            if not is_read[user]:
-                if excerpts:
-                    break
-                n_read, is_read[user], merits[user] = n_read + 1, True, merits[user] + merits.max()
-            row = int(sample.rows[user])
+    study, wanted = library.study, _wanted_terms(sample, listed)
+    column = study.design.by[0].column
+    display, values = cache(column.display), study.values[column.name]
+    rows = []
+    for term, users in zip(wanted.tolist(), _best_users(library, sample, wanted), strict=True):
+        quotes: dict[str, tuple[object, ...]] = {}
+        for row in users:
             reading = library.read(row)
-            found = np.flatnonzero(reading.terms == term)
-            if not len(found):
-                continue
-            # A first use is often in a title.
-            middle = int(found[len(found) // 2])
-            quote = reading.quote(reading.passage_around(middle, _LENGTH), [middle])
-            if quote.excerpt not in excerpts:
-                excerpts.append(quote.excerpt)
-                value = library.display(covariate, row)
-                rows.append((study.terms[term], study.positions[row], value, *quote))
-            if len(excerpts) == _PER_TERM:
-                break
+            if len(quotes) < _PER_TERM and len(found := (reading.terms == term).nonzero()[0]):
+                middle = int(found[len(found) // 2])  # A first use is often in a title.
+                quote = reading.quote(reading.passage_around(middle, _LENGTH), [middle])
+                quotes.setdefault(
+                    quote.excerpt, (study.positions[row], display(values[row]), *quote)
+                )
+        rows += [(study.terms[term], *quote) for quote in quotes.values()]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _best_users(library: Library, sample: Sample, wanted: np.ndarray) -> Iterator[list[int]]:
+    """For each term, rows that use it. A new text is read only for a term that has none yet."""
+    uses = sample.counts[:, wanted].astype(bool)
+    rarity = 1 / np.maximum(uses.sum(axis=0), 1)
+    order = np.argsort(-(uses @ rarity) / np.sqrt(np.diff(sample.counts.indptr) + 1), kind="stable")
+    rows, by_term = sample.rows[order], uses[order].tocsc()
+    is_read, room = library.has_read(rows), _MOST_READ
+    for start, stop in pairwise(by_term.indptr.tolist()):
+        users = by_term.indices[start:stop]
+        chosen = users[is_read[users]][: _PER_TERM + 1]
+        if room and start < stop and not len(chosen):
+            chosen, room = users[:1], room - 1
+            is_read[chosen] = True
+        yield rows[chosen].tolist()
 
 
 def followers(sample: Sample) -> pl.DataFrame:
@@ -64,8 +62,7 @@ def followers(sample: Sample) -> pl.DataFrame:
     study = sample.study
     assert study.texts is not None and study.preprocessor is not None
     step = -(-study.documents.nonzeros // _FOLLOWER_NONZEROS)
-    n_jobs = getattr(study.documents.backend, "n_jobs", None)
-    return study.preprocessor.followers(study.texts.gather_every(max(step, 1)), n_jobs=n_jobs)
+    return study.preprocessor.followers(study.texts.gather_every(step), n_jobs=study.n_jobs)
 
 
 def _wanted_terms(sample: Sample, listed: Iterable[str]) -> np.ndarray:
