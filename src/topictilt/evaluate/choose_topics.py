@@ -109,7 +109,7 @@ def _descend(
             mixture = wording.mixture(np.full((1, size), _ALPHA))
             effort = PASS_EFFORT if len(tokens) else FIRST_EFFORT
             found, documents = documents.advance(sweep, mixture, effort, False)
-            statistics = Statistics(*found[:3], tilt_counts)
+            statistics = Statistics._make((*found[:3], tilt_counts))
             wording = wording.maximised(statistics, settings.penalties, step == 1, n_jobs)
             tokens = found.level_counts.sum(axis=0)[:size] + 1e-6
         yield wording

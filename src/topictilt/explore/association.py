@@ -12,6 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from topictilt.explore.clusters import members, t_quantile
+from topictilt.explore.covariates import features_of
 from topictilt.explore.study import Study
 
 _MOST_DOCUMENTS = 100_000
@@ -56,7 +57,8 @@ class Association(NamedTuple):
                 "mixed": (self.product_errors.T @ self.share_errors).ravel(),
                 "shares": (self.share_errors.T @ self.share_errors).ravel(),
                 "degrees": self.degrees[topic],
-            }
+            },
+            nan_to_null=True,
         )
 
 
@@ -80,7 +82,7 @@ def effective_degrees(parts: np.ndarray) -> np.ndarray:
 def other_columns(study: Study, name: str, rows: np.ndarray) -> np.ndarray:
     """The features of the other `by` columns and the controls."""
     others = {term.column.name for term in (*study.design.by, *study.design.controls)} - {name}
-    return study.matrix[np.ix_(rows, [each in others for each, _ in study.design.features])]
+    return study.matrix[np.ix_(rows, features_of(study, others))]
 
 
 def residuals(values: np.ndarray, features: np.ndarray, weights: np.ndarray) -> np.ndarray:

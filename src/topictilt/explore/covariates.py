@@ -1,5 +1,7 @@
 """The scales that results are reported on, and each topic's words along them."""
 
+from collections.abc import Container
+
 import numpy as np
 import polars as pl
 
@@ -43,6 +45,11 @@ def contrast_table(study: Study) -> pl.DataFrame:
     return pl.DataFrame(rows, _CONTRASTS, orient="row")
 
 
+def features_of(study: Study, names: Container[str]) -> np.ndarray:
+    """A mask of the design's features that stand for these columns."""
+    return np.array([name in names for name, _ in study.design.features])
+
+
 def topic_words_along(study: Study) -> pl.DataFrame:
     """Each topic's top words as one column moves, with the others at their averages.
 
@@ -56,7 +63,7 @@ def _words_along(study: Study, encoding: Encoding) -> pl.DataFrame:
     column, topics = encoding.column, study.topics
     stops = _stops(study.values[column.name], column.kind)
     rows = np.tile(topics.center, (len(stops), 1))
-    rows[:, [name == column.name for name, _ in study.design.features]] = encoding.features(stops)
+    rows[:, features_of(study, {column.name})] = encoding.features(stops)
     tables = [topics.at(row).astype(np.float32) for row in rows]
     tops = np.stack([top_terms(words, _TOP_WORDS) for words in tables], axis=2)
     listed = [list(dict.fromkeys(top.ravel()))[:_MOST_WORDS] for top in tops]
@@ -81,5 +88,7 @@ def _stops(values: np.ndarray, kind: str) -> np.ndarray:
     if kind == "category" or len(distinct) <= _MOST_LEVELS:
         return np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
     low, high = np.quantile(values, (0.05, 0.95), method="inverted_cdf")
-    steps = np.linspace(*((low, high) if low < high else distinct[[0, -1]]), _STOPS)
+    if low == high:
+        low, high = distinct[0], distinct[-1]
+    steps = np.linspace(low, high, _STOPS)
     return np.unique(steps.round() if (distinct == distinct.round()).all() else steps)

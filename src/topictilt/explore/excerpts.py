@@ -5,14 +5,14 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from topictilt.explore.study import Study
 
-QUOTE_COLUMNS = {"excerpt": pl.String, "highlights": pl.List(pl.List(pl.Int64))}
+QUOTE_COLUMNS: dict[str, Any] = {"excerpt": pl.String, "highlights": pl.List(pl.List(pl.Int64))}
 
 _READ_CHARACTERS = 12_000  # A passage is sought only this far into a long text.
 _BREAK = re.compile(

@@ -7,6 +7,7 @@ import polars as pl
 
 from topictilt.corpus.columns import Column
 from topictilt.explore.clusters import t_quantile
+from topictilt.explore.covariates import features_of
 from topictilt.explore.examples import quote_heaviest, term_tilts
 from topictilt.explore.excerpts import Library, Reading
 from topictilt.explore.study import Study
@@ -83,7 +84,7 @@ def disagreements(library: Library, held_out: HeldOut) -> pl.DataFrame:
     for name, predictions in held_out.items():
         column, observed = study.columns[name], study.values[name]
         predicted, candidates = _worst(observed, predictions)
-        is_own = np.array([covariate == name for covariate, _ in study.design.features])
+        is_own = features_of(study, {name})
         encoding = next(term for term in study.design.by if term.column.name == name)
         chosen: list[Reading] = []
         for row in candidates.tolist():

@@ -17,6 +17,7 @@ from topictilt.explore.association import (
     weights_of,
 )
 from topictilt.explore.clusters import t_quantile
+from topictilt.explore.covariates import features_of
 from topictilt.explore.sample import Sample
 from topictilt.inference.coherence import top_terms
 from topictilt.inference.folds import out_of_fold
@@ -71,7 +72,7 @@ def separate(sample: Sample, name: str, folds: np.ndarray) -> Separation:
 
 def _labels(sample: Sample, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The column as features, and which each topic is judged on: its commonest levels."""
-    own = [covariate == name for covariate, _ in sample.study.design.features]
+    own = features_of(sample.study, {name})
     labels = sample.study.matrix[np.ix_(sample.rows, own)]
     return labels, top_terms(sample.shares.T @ labels, _LEVELS_PER_TOPIC)
 
