@@ -45,10 +45,12 @@ class State:
 
 
 def sweep(
-    block: Block, mixture: Mixture, effort: Effort, with_draws: bool
+    block: Block, mixture: Mixture, effort: Effort, with_draws: bool, doubtful: bool = False
 ) -> tuple[Pass, np.ndarray]:
     result = expect(block, mixture, effort, statistics=True)
-    draws = count_draws(block, result.topic_counts, mixture.priors) if with_draws else None
+    draws = (
+        count_draws(block, result.topic_counts, mixture.priors, doubtful) if with_draws else None
+    )
     return Pass(*result[2:], result.log_likelihood.sum(), draws), result.topic_counts
 
 
@@ -89,7 +91,8 @@ def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings:
     learns_prior = prior_features.shape[1] > 0
     effort = PASS_EFFORT if state.history.changes else FIRST_EFFORT
     mixture = wording.mixture(prevalence.priors(prior_features))
-    found, documents = state.documents.advance(sweep, mixture, effort, learns_prior)
+    draws = learns_prior, settings.learns_concentration
+    found, documents = state.documents.advance(sweep, mixture, effort, *draws)
     statistics = Statistics(*found[:3], totals.tilt_counts.astype(np.float32))
     improved = wording.maximised(statistics, settings.penalties, n_jobs=settings.n_jobs)
     if settings.shrink:
@@ -101,5 +104,8 @@ def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings:
     # The shared tilt cancels from the E-step, so its part of the likelihood is added here.
     log_likelihood = found.log_likelihood + np.einsum("wp,wp->", wording.tilt, totals.tilt_counts)
     per_token = log_likelihood / max(totals.term_counts.sum(), 1e-12)
-    history = state.history.after(per_token, tilt_change(wording, improved, totals), settings)
+    change = tilt_change(wording, improved, totals)
+    if settings.learns_concentration:
+        change += prevalence.distance(state.prevalence)
+    history = state.history.after(per_token, change, settings)
     return State(documents, improved, prevalence, found.level_counts.sum(axis=0), history)

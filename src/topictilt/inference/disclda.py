@@ -35,7 +35,7 @@ class ClassFit:
 def seed_words(
     documents: Documents, owners: np.ndarray, smoothing: float, random: np.random.Generator
 ) -> np.ndarray:
-    """Terms x L: its class's word frequencies for an own topic, or else the corpus's, with noise."""
+    """Terms x L: each topic's class's word frequencies, or else the corpus's, with noise."""
     counts = documents.reduce(_class_word_counts, Levels(np.eye(owners.max() + 1)))
     overall = counts.mean(axis=1, keepdims=True)
     sources = np.hstack([counts + 0.1 * overall, overall]) + smoothing

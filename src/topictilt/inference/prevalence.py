@@ -82,12 +82,20 @@ class Prevalence:
             weights[0] += np.log(mass / np.exp(weights[0]).sum())
         return replace(self, intercepts=weights[0], coefficients=weights[1:])
 
+    def distance(self, other: "Prevalence") -> float:
+        """The root mean square change in log alpha, were the features uncorrelated."""
+        slopes = np.square(self.coefficients - other.coefficients).mean(axis=1).sum()
+        return float(np.sqrt(np.square(self.intercepts - other.intercepts).mean() + slopes))
+
     def reordered(self, order: np.ndarray) -> "Prevalence":
         return Prevalence(self.scaling, self.intercepts[order], self.coefficients[:, order])
 
 
-def count_draws(block: Block, topic_counts: np.ndarray, priors: np.ndarray) -> Draws:
+def count_draws(
+    block: Block, topic_counts: np.ndarray, priors: np.ndarray, doubtful: bool = False
+) -> Draws:
     """A block's evidence, from its E-step under the padded `priors`."""
     draws = Draws(aligned_zeros(*priors.shape), np.zeros(len(priors)))
-    prevalence.count_draws(topic_counts, priors, table_rows(block, "prior_level", priors), *draws)
+    levels = table_rows(block, "prior_level", priors)
+    prevalence.count_draws(topic_counts, priors, levels, doubtful, *draws)
     return draws

@@ -22,7 +22,7 @@ class Settings:
     tolerance: float
     n_jobs: int | None = None
     prevalence_variance: float = 1.0
-    learns_concentration: bool = False  # Otherwise the alphas keep their sum.
+    learns_concentration: bool = False  # As in DMR. Otherwise the alphas keep their sum.
     shrink: Callable[[Wording, np.ndarray], Wording] | None = None  # given the word counts
 
 

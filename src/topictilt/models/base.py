@@ -23,6 +23,18 @@ NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]
 _LARGEST_COUNT = 1e12
 
 
+class CountsOnlyMixin:
+    """scikit-learn's checks score dense Gaussian features, which are nothing like word counts.
+
+    This says so. It must come before the regressor's or classifier's mixin, which resets the tags.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        (tags.regressor_tags or tags.classifier_tags).poor_score = True
+        return tags
+
+
 class CountEstimator(BaseEstimator):
     """An estimator on a documents x terms matrix, which may also come as `Documents`."""
 
@@ -36,9 +48,6 @@ class CountEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
-        # The checks score dense Gaussian features, which are nothing like word counts.
-        for kind in filter(None, (tags.regressor_tags, tags.classifier_tags)):
-            kind.poor_score = True
         return tags
 
     def _random(self) -> np.random.Generator:

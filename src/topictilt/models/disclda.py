@@ -27,7 +27,8 @@ from topictilt.inference.problem import Settings
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 from topictilt.models.base import COUNT
-from topictilt.models.evidence import EvidenceClassifier, rehearsing
+from topictilt.models.evidence import EvidenceClassifier
+from topictilt.models.rehearsal import rehearsing
 from topictilt.threads import serial_blas
 
 

@@ -17,8 +17,9 @@ from topictilt.inference.prior_evidence import prior_evidence
 from topictilt.inference.problem import Covariates, Settings
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import POSITIVE, TopicModel, check_design, check_numbers
-from topictilt.models.evidence import CALIBRATION_DOCUMENTS, EvidenceClassifier
+from topictilt.models.base import POSITIVE, CountsOnlyMixin, TopicModel, check_design, check_numbers
+from topictilt.models.evidence import EvidenceClassifier
+from topictilt.models.rehearsal import CALIBRATION_DOCUMENTS
 from topictilt.threads import serial_blas
 
 _MOST_GRID_VALUES = 24
@@ -41,7 +42,7 @@ class PrevalenceModel(TopicModel):
         eta: float = 0.01,
         variance: float = 1.0,
         max_iter: int = 100,
-        tol: float = 0.005,
+        tol: float = 0.01,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -108,7 +109,7 @@ class PrevalenceModel(TopicModel):
         return documents.collect(prior_evidence, self.topics_.mixture, self.level_priors_)
 
 
-class DMR(RegressorMixin, PrevalenceModel):
+class DMR(CountsOnlyMixin, RegressorMixin, PrevalenceModel):
     """Dirichlet-multinomial regression (Mimno and McCallum 2008).
 
     Covariates change how much each topic is discussed, and not its words: a document's prior on
@@ -121,7 +122,9 @@ class DMR(RegressorMixin, PrevalenceModel):
     alpha : where the prior on topic shares starts. The model learns it.
     eta : the Dirichlet prior on a topic's words.
     variance : of the Gaussian prior on lambda, for standardised features.
-    max_iter, tol, random_state, n_jobs : as for `LDA`.
+    max_iter, tol : the most passes, and when to stop: log alpha moves by less than `tol`, and the
+        log likelihood per token gains less than `tol` / 10.
+    random_state, n_jobs : the seed, and the number of threads (all cores by default).
 
     Attributes
     ----------

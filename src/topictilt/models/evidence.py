@@ -1,8 +1,8 @@
 """What the topic models for classes share: calibrated probabilities from each class's evidence."""
 
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
+from inspect import getmembers
 from typing import Any, Self
 
 import numpy as np
@@ -13,18 +13,19 @@ from topictilt.inference.calibration import Tempering
 from topictilt.inference.class_evidence import TiltedClasses, tilted_evidence
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import document_lengths
-from topictilt.inference.folds import N_FOLDS, out_of_fold
-from topictilt.inference.problem import Settings
 from topictilt.inference.topics import Topics
-from topictilt.models.base import TopicModel, check_classes, check_design, indicators
+from topictilt.models.base import (
+    CountsOnlyMixin,
+    TopicModel,
+    check_classes,
+    check_design,
+    indicators,
+)
+from topictilt.models.rehearsal import rehearse
 from topictilt.threads import serial_blas
 
-CALIBRATION_DOCUMENTS = 1_000  # Plenty for two numbers.
-_REHEARSAL_DOCUMENTS = 30_000
-_REHEARSAL_PASSES = 4
 
-
-class EvidenceClassifier(ClassifierMixin, TopicModel):
+class EvidenceClassifier(CountsOnlyMixin, ClassifierMixin, TopicModel):
     """A topic model that predicts by Bayes' rule, tempered on documents that it has not seen.
 
     A model supplies `_learn_classes` and `_evidence`.
@@ -76,9 +77,9 @@ class EvidenceClassifier(ClassifierMixin, TopicModel):
             for name, values in designs.items()
             if values is not None
         }
-        self._forget()
         with serial_blas():
             self._learn_classes(documents, codes, None, **designs)
+            self._renew_caches()
             self._temper(*self._unseen_evidence(documents, codes, designs))
         return self
 
@@ -89,18 +90,13 @@ class EvidenceClassifier(ClassifierMixin, TopicModel):
         self, documents: Documents, codes: np.ndarray, designs: dict[str, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The evidence, length and class of a sample, each scored by a fit that left it out."""
-        ranks = self._random().permutation(len(codes))
-        # However large the corpus, a rehearsal holds out few documents and learns from a sample.
-        folds = ranks % max(N_FOLDS, len(codes) // CALIBRATION_DOCUMENTS)
 
         def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            train = train & (ranks < _REHEARSAL_DOCUMENTS)
-            rehearsal = self._rehearsal(documents, codes, designs, train) if train.any() else self
+            rehearsal = self._rehearsal(documents, codes, designs, train)
             return rehearsal._evidence(documents.select(test))
 
-        evidence = out_of_fold(fit_predict, folds, enough=CALIBRATION_DOCUMENTS // 2)
-        rows = ~np.isnan(evidence[:, 0])
-        return evidence[rows], documents.collect(block_lengths)[rows], codes[rows]
+        rows, evidence = rehearse(fit_predict, len(codes), self._random())
+        return evidence, documents.collect(block_lengths)[rows], codes[rows]
 
     def _rehearsal(
         self,
@@ -111,16 +107,15 @@ class EvidenceClassifier(ClassifierMixin, TopicModel):
     ) -> Self:
         """A copy that has learned its words again, from the documents in `train` alone."""
         rehearsal = copy(self)
-        rehearsal._forget()
         designs = {name: values[train] for name, values in designs.items()}
         rehearsal._learn_classes(documents.select(train), codes[train], self.topics_, **designs)
+        rehearsal._renew_caches()
         return rehearsal
 
-    def _forget(self) -> None:
-        """Drop whatever was cached from an earlier fit."""
-        for name in list(vars(self)):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                delattr(self, name)
+    def _renew_caches(self) -> None:
+        """Derive them from the new fit at once, so that predicting changes nothing."""
+        for name, cache in getmembers(type(self), lambda kind: isinstance(kind, cached_property)):
+            vars(self)[name] = cache.func(self)
 
     def _codes(self, y: Any, documents: Documents) -> np.ndarray:
         """Each label's index among `classes_`."""
@@ -146,11 +141,6 @@ class TiltClassifier(EvidenceClassifier):
 
     def _evidence(self, documents: Documents) -> np.ndarray:
         return documents.collect(tilted_evidence, self._tilted_classes)
-
-
-def rehearsing(settings: Settings, start: Topics | None) -> Settings:
-    """The settings, cut short when the fit starts from finished topics."""
-    return settings if start is None else replace(settings, max_passes=_REHEARSAL_PASSES)
 
 
 def block_lengths(block: Block) -> np.ndarray:

@@ -8,12 +8,8 @@ from topictilt.inference.batch import fit_batch
 from topictilt.inference.documents import Documents
 from topictilt.inference.topics import Topics
 from topictilt.models.base import check_classes
-from topictilt.models.evidence import (
-    CALIBRATION_DOCUMENTS,
-    TiltClassifier,
-    block_lengths,
-    rehearsing,
-)
+from topictilt.models.evidence import TiltClassifier, block_lengths
+from topictilt.models.rehearsal import CALIBRATION_DOCUMENTS, rehearsing
 from topictilt.models.tilted import TiltedTopicModel
 
 
@@ -51,8 +47,8 @@ class IRTMClassifier(TiltClassifier, TiltedTopicModel):
         self.class_counts_ = self.class_counts_ + np.bincount(codes, minlength=len(self.classes_))
         # A batch is unseen until it has been learned from, so it needs no rehearsal.
         unseen = None if is_first else self._with_latest(documents, codes)
-        self._forget()
         self._learn(documents, self._covariates(documents, self._class_features()[codes]))
+        self._renew_caches()
         self._temper(*(unseen or self._unseen_evidence(documents, codes, {})))
         return self
 

@@ -42,10 +42,7 @@ def simulate_slda(
     shares = tokens / tokens.sum(axis=1, keepdims=True)
     effects = random.normal(size=(n_classes, n_topics) if n_classes else n_topics)
     scores = shares @ effects.T
-    if n_classes:
-        y = random.gumbel(scores, noise).argmax(axis=1)
-    else:
-        y = random.normal(scores, noise)
+    y = random.gumbel(scores, noise).argmax(axis=1) if n_classes else random.normal(scores, noise)
     return Planted(counts, y, topics, np.zeros(n_terms), shares, effects)
 
 

@@ -11,7 +11,8 @@ from topictilt.inference.sparse_topics import NO_SMOOTHING, SparseTopics
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 from topictilt.models.base import POSITIVE
-from topictilt.models.evidence import TiltClassifier, rehearsing
+from topictilt.models.evidence import TiltClassifier
+from topictilt.models.rehearsal import rehearsing
 from topictilt.models.tilted import gather_covariates
 
 

@@ -1,5 +1,6 @@
 """Supervised LDA."""
 
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from topictilt.inference.problem import Settings
 from topictilt.inference.supervised import Response, fit_supervised
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import POSITIVE, TopicModel, check_numbers
-from topictilt.models.evidence import EvidenceClassifier, rehearsing
+from topictilt.models.base import POSITIVE, CountsOnlyMixin, TopicModel, check_numbers
+from topictilt.models.evidence import EvidenceClassifier
+from topictilt.models.rehearsal import rehearse, rehearsing
 from topictilt.threads import serial_blas
 
 _DOCUMENTS_PER_TOPIC = 200  # in the sample to which the coefficients are fitted
@@ -50,7 +52,7 @@ class SupervisedModel(TopicModel):
         self.n_jobs = n_jobs
 
     def _fit_topics(
-        self, documents: Documents, labels: np.ndarray, n_classes: int, start: Topics | None = None
+        self, documents: Documents, labels: np.ndarray, n_classes: int, start: Topics | None
     ) -> None:
         """`n_classes` is 0 for standardised numbers."""
         response = Response(
@@ -75,11 +77,12 @@ class SupervisedModel(TopicModel):
         return self.topics_.infer_shares(documents.select(sample)), y[sample]
 
 
-class SLDA(RegressorMixin, SupervisedModel):
+class SLDA(CountsOnlyMixin, RegressorMixin, SupervisedModel):
     """Supervised LDA (Blei and McAuliffe 2007).
 
     y is normal around a weighted sum of the document's topic frequencies, which pulls the topics
-    toward those that predict it. The weights are then refitted to shares inferred without y.
+    toward those that predict it. The weights are then refitted to shares inferred without y, and
+    shrunk as far as held-out training documents call for.
 
     Parameters
     ----------
@@ -102,16 +105,31 @@ class SLDA(RegressorMixin, SupervisedModel):
         """Fit to a documents x terms matrix and one number for each document."""
         documents = self._training_documents(X)
         y = check_numbers(self, y, documents)
+
+        def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            rehearsal = copy(self)
+            rehearsal._learn_numbers(documents.select(train), y[train], self.topics_)
+            return rehearsal._predict(documents.select(test)) - y[train].mean()
+
         with serial_blas():
-            self._fit_topics(documents, (y - y.mean()) / (y.std() or 1), n_classes=0)
-            line = Line.fit(*self._unlabelled_shares(documents, y), ridge=_RIDGE)
-        self.topic_coefficients_ = line.intercept + line.slopes
+            self._learn_numbers(documents, y, None)
+            rows, departures = rehearse(fit_predict, len(y), self._random())
+        # The topics have absorbed some of the labels, and most of them in a small corpus.
+        trust = np.clip(Line.fit(departures[:, None], y[rows]).slopes[0], 0, 1)
+        self.topic_coefficients_ = y.mean() + trust * (self.topic_coefficients_ - y.mean())
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each document's y, from shares inferred without it."""
-        documents = self._new_documents(X)
+        return self._predict(self._new_documents(X))
+
+    def _predict(self, documents: Documents) -> np.ndarray:
         return np.einsum("dk,k->d", self.topics_.infer_shares(documents), self.topic_coefficients_)
+
+    def _learn_numbers(self, documents: Documents, y: np.ndarray, start: Topics | None) -> None:
+        self._fit_topics(documents, (y - y.mean()) / (y.std() or 1), 0, start)
+        line = Line.fit(*self._unlabelled_shares(documents, y), ridge=_RIDGE)
+        self.topic_coefficients_ = line.intercept + line.slopes
 
 
 class SLDAClassifier(EvidenceClassifier, SupervisedModel):
