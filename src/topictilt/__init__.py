@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from topictilt.models.irtm_classifier import IRTMClassifier
     from topictilt.models.lda import LDA
     from topictilt.models.mnir import MNIR, MNIRClassifier
+    from topictilt.models.planted import (
+        simulate_disclda,
+        simulate_dmr,
+        simulate_sage,
+        simulate_slda,
+    )
     from topictilt.models.sage import SAGE
     from topictilt.models.simulator import simulate
     from topictilt.models.slda import SLDA, SLDAClassifier
@@ -43,6 +49,7 @@ _MODULES = {
     "models.irtm_classifier": ("IRTMClassifier",),
     "models.lda": ("LDA",),
     "models.mnir": ("MNIR", "MNIRClassifier"),
+    "models.planted": ("simulate_disclda", "simulate_dmr", "simulate_sage", "simulate_slda"),
     "models.sage": ("SAGE",),
     "models.simulator": ("simulate",),
     "models.slda": ("SLDA", "SLDAClassifier"),

@@ -123,7 +123,9 @@ def test_topics_are_renamed_merged_and_hidden_in_the_model_file(out, data, tmp_p
     assert topics.select("topic", "label").rows() == [(1, "Dinner")]
     assert topics["share"].item() == pytest.approx(shares[0] + shares[2])
     assert not (tmp_path / "examples.csv").exists()
-    run("topics", model, "--reset")
+    run("topics", model, "--unhide", 2)
+    assert tt.load(model).topics()["topic"].to_list() == [1, 2]
+    run("topics", model, "--split", 1)
     assert tt.load(model).topics()["share"].equals(shares)
 
 

@@ -99,8 +99,8 @@ class Analysis(TableLookup):
 
         return apply(self, data)
 
-    def rename(self, topic: int, label: str) -> Self:
-        """Give a topic a label of your own."""
+    def rename(self, topic: int, label: str | None) -> Self:
+        """Give a topic a label of your own, or with None its automatic one again."""
         return self._name(self.naming.rename(topic, label))
 
     def merge(self, topics: Iterable[int], label: str | None = None) -> Self:
@@ -109,7 +109,14 @@ class Analysis(TableLookup):
 
     def hide(self, topics: int | Iterable[int]) -> Self:
         """Leave topics out of the tables and the report."""
-        return self._name(self.naming.hide([topics] if isinstance(topics, int) else topics))
+        return self._name(self.naming.hide(_several(topics)))
+
+    def split(self, topic: int) -> Self:
+        """Undo the merge that holds this topic."""
+        return self._name(self.naming.split(topic))
+
+    def unhide(self, topics: int | Iterable[int]) -> Self:
+        return self._name(self.naming.show(_several(topics)))
 
     def reset_topics(self) -> Self:
         """Undo all renaming, merging and hiding."""
@@ -169,3 +176,7 @@ class Analysis(TableLookup):
             f"<Analysis of {facts['documents']:,} documents by {', '.join(facts['by'])}: "
             f"{facts['topics']} topics, {facts['terms']:,} terms>"
         )
+
+
+def _several(topics: int | Iterable[int]) -> Iterable[int]:
+    return topics if isinstance(topics, Iterable) else [topics]

@@ -21,7 +21,8 @@ from topictilt.corpus.preprocess import (
 )
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Documents
-from topictilt.inference.folds import N_FOLDS, assign_folds
+from topictilt.inference.folds import assign_folds
+from topictilt.models.stack import count_folds
 from topictilt.read.table import reading
 from topictilt.read.text import read_text
 
@@ -78,8 +79,8 @@ class Sample:
 
     def plan_folds(self, groups: np.ndarray | None) -> np.ndarray:
         size, seed = len(self.rows), self.options.seed
-        labels = self.values[self.options.by[0]]
-        folds = assign_folds(size, N_FOLDS, seed, groups, self.fingerprints, labels)
+        labels, n_folds = self.values[self.options.by[0]], count_folds(self.counts.features.nnz)
+        folds = assign_folds(size, n_folds, seed, groups, self.fingerprints, labels)
         if np.ptp(folds) == 0:
             cause = "have the same text" if groups is None else "belong to one group"
             raise TopicTiltError(

@@ -173,6 +173,8 @@ def topics(
     rename: tuple[str, ...] = (),
     merge: tuple[str, ...] = (),
     hide: tuple[str, ...] = (),
+    split: tuple[int, ...] = (),
+    unhide: tuple[str, ...] = (),
     reset: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
     """List a model's topics, or rename, merge and hide them in its file.
@@ -189,6 +191,10 @@ def topics(
         Topics to show as one, such as 4,7.
     hide
         Topics to leave out, such as 9 or 9,12.
+    split
+        A merged topic to show in its parts again.
+    unhide
+        Hidden topics to show again.
     reset
         First undo all earlier changes.
     """
@@ -196,15 +202,20 @@ def topics(
     from topictilt.cli.display import show_frame
 
     analysis = load_analysis(model)
+    before = analysis.naming
     if reset:
         analysis.reset_topics()
+    for merged in split:
+        analysis.split(merged)
+    for ids in unhide:
+        analysis.unhide(_ids(ids))
     for ids in merge:
         analysis.merge(_ids(ids))
     for topic, label in split_pairs("rename", rename).items():
         analysis.rename(_ids(topic)[0], label)
     for ids in hide:
         analysis.hide(_ids(ids))
-    if reset or merge or rename or hide:
+    if analysis.naming != before:
         analysis.save(model)
     show_frame(analysis.topics().select("topic", "label", "share", "top_words"), "Topics")
 

@@ -10,12 +10,13 @@ from rich.table import Column, Table
 
 from topictilt import progress
 from topictilt.cli.listener import printable
+from topictilt.evaluate.scores import METRICS
 from topictilt.tables import Tables
 
 _MOST_TOPICS = 40
 _WORDS_A_SIDE = 5
 _WIDTH_IN_A_FILE = 120
-_HEADINGS = {"r2": "R²", "mae": "MAE"}
+_HEADINGS = {"r2": "R²", "mae": "MAE", **{f"{metric}_se": "±" for metric in METRICS}}
 
 
 def say(text: str) -> None:

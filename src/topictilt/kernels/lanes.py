@@ -11,10 +11,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
+
+# Callers omit an intrinsic's first parameter, which Numba's type hints do not say.
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
 LANES = 16
 _BYTES = 4 * LANES
