@@ -14,7 +14,7 @@ from topictilt.inference.estep import Deviations, Effort, Mixture, expect, table
 from topictilt.inference.levels import Scaling, group_levels, sparse_rows
 from topictilt.inference.topics import Topics
 from topictilt.kernels import effects
-from topictilt.kernels.lanes import aligned_zeros
+from topictilt.kernels.lanes import aligned_zeros, pad
 
 _EFFORT = Effort(40, 0.003)
 _NONZEROS_IN_MEMORY = 16_000_000
@@ -26,6 +26,11 @@ class Split(NamedTuple):
     parts: np.ndarray  # nonzeros x K: each topic's responsibility
     counts: np.ndarray  # terms x levels x K, weighted
     squares: np.ndarray  # terms x K: weighted counts times squared responsibilities
+
+    def by_series(self, rows: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        """Counts by level: of every term, and then of these `rows` within these `topics`."""
+        whole = self.counts @ np.ones(self.counts.shape[2], np.float32)
+        return np.vstack([whole, self.counts[rows, :, topics]], dtype=float)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Assignments:
         counts, clear, pull = documents.collect(_count_topics, mixture)
         features = levels.values * scaling.scale + scaling.offset
         n_topics = len(topics.words)
-        return cls(mixture, features, index, counts[:, :n_topics], clear[:, :n_topics], pull)
+        return cls(mixture, features, index, counts[:, :n_topics], clear[:, :n_topics], pad(pull))
 
     @cached_property
     def token_shares(self) -> np.ndarray:
@@ -71,21 +76,13 @@ class Assignments:
         """
         return _normalised(self.topic_counts * -np.expm1(-self.clear_counts))
 
-    def split_label_free(
-        self, uses: sparse.csr_array, words: np.ndarray, shares: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        """Counts (terms x levels x K) under these padded `words` (terms x K) and `shares` (D x K)."""
-        return _split(uses, words, shares, self.levels, len(self.level_features), weights).counts
-
-    def split(
-        self, uses: sparse.csr_array, terms: np.ndarray, weights: np.ndarray
-    ) -> Split:
+    def split(self, uses: sparse.csr_array, terms: np.ndarray, weights: np.ndarray) -> Split:
         """Divide `uses`, which has a row for each of `terms` and a column for each document."""
         deviations = self.mixture.deviations
         if deviations is not None:
             deviations = deviations._replace(slots=deviations.slots[terms])
         words, n_levels = self.mixture.words[terms], len(self.level_features)
-        return _split(uses, words, self.pull, self.levels, n_levels, weights, deviations, True)
+        return split_uses(uses, words, self.pull, self.levels, n_levels, weights, deviations, True)
 
 
 def _normalised(counts: np.ndarray) -> np.ndarray:
@@ -93,7 +90,7 @@ def _normalised(counts: np.ndarray) -> np.ndarray:
     return counts / counts.sum(axis=1, keepdims=True)
 
 
-def _split(
+def split_uses(
     uses: sparse.csr_array,
     by_row: np.ndarray,
     by_column: np.ndarray,
@@ -103,6 +100,7 @@ def _split(
     deviations: Deviations | None = None,
     parts: bool = False,
 ) -> Split:
+    """Divide each entry in proportion to its row's and its column's padded topic weights."""
     n_rows, width = by_row.shape
     slots, values, features = deviations or Deviations(
         np.full(n_rows, -1, np.int32), aligned_zeros(0, 0, width), sparse_rows(np.zeros((1, 1)))
@@ -124,12 +122,12 @@ def _count_topics(block: Block, mixture: Mixture) -> tuple[np.ndarray, np.ndarra
     pull = (counts + priors) * mixture.multipliers[table_rows(block, "level", mixture.multipliers)]
     # Dividing is symmetric in terms and documents, so here the documents are the rows.
     ones = np.ones(len(mixture.words), np.float32)
-    split = _split(block.counts, pull, mixture.words, np.zeros(len(ones), np.int32), 1, ones)
+    split = split_uses(block.counts, pull, mixture.words, np.zeros(len(ones), np.int32), 1, ones)
     return counts, split.squares, pull
 
 
 def gather_uses(
-    documents: Documents, terms: np.ndarray, sizes: np.ndarray, order: np.ndarray | None = None
+    documents: Documents, terms: np.ndarray, sizes: np.ndarray, order: np.ndarray
 ) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
     """Yield runs of the sorted `terms` with their uses (terms x documents), in bounded memory.
 
@@ -137,9 +135,8 @@ def gather_uses(
     """
     for run in cut_runs(sizes, _NONZEROS_IN_MEMORY):
         counts = sparse.vstack(list(documents.map(_columns, terms[run])), format="csr")
-        uses = (counts if order is None else counts[order]).tocsc().T
-        if order is not None:
-            uses.indices = order.astype(np.int32)[uses.indices]
+        uses = counts[order].tocsc().T
+        uses.indices = order.astype(np.int32)[uses.indices]
         yield terms[run], uses
 
 

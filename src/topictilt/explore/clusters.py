@@ -42,14 +42,18 @@ def t_test(ratios: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     return 2 * special.stdtr(degrees, -np.abs(ratios))
 
 
-def q_values(p_values: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg q-values, with each row as one family of tests. NaN stays NaN."""
-    order = np.argsort(p_values, axis=1)
-    n_tests = np.isfinite(p_values).sum(axis=1, keepdims=True)
-    scaled = np.take_along_axis(p_values, order, 1) * n_tests / np.arange(1, order.shape[1] + 1)
+def q_values(p_values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """Benjamini-Hochberg q-values, with each row as one family of tests. NaN stays NaN.
+
+    `weights`, with a mean of 1, share out the false discoveries among a family's tests.
+    """
+    weighted = p_values / weights
+    order = np.argsort(weighted, axis=1)
+    n_tests = np.isfinite(weighted).sum(axis=1, keepdims=True)
+    scaled = np.take_along_axis(weighted, order, 1) * n_tests / np.arange(1, order.shape[1] + 1)
     result = np.empty_like(scaled)
     np.put_along_axis(result, order, np.fmin.accumulate(scaled[:, ::-1], axis=1)[:, ::-1], 1)
-    return result
+    return np.clip(result, p_values, 1)
 
 
 def find_clusters(n: int, groups: np.ndarray | None, duplicates: np.ndarray | None) -> np.ndarray:

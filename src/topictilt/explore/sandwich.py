@@ -15,6 +15,7 @@ from topictilt.kernels.lanes import aligned_zeros, pad
 
 _FEW_CLUSTERS = 256  # So few that every series visits them all.
 _FLOOR_DEGREES = 4  # The floor is not estimated from the clusters, so it is that much surer.
+_DEGREES_GAIN = 1.25  # Satterthwaite's own degrees make intervals too wide in simulations.
 _TINY = 1e-30
 
 
@@ -24,6 +25,7 @@ class Spread:
 
     clustered: np.ndarray  # the sandwich variance
     floor: np.ndarray  # the variance if every use were independent
+    repetition: np.ndarray  # how far repeats within a document raise that floor
     degrees: np.ndarray
     skew: np.ndarray  # the slope of the log information, at the estimate
     gain: np.ndarray  # the log of the information at no effect, over that at the estimate
@@ -96,12 +98,12 @@ class Sandwich:
     ) -> tuple[Spread, np.ndarray]:
         """The uncertainty of S series, and their numbers of documents and clusters (S x 2).
 
-        Scores are measured from the axes' means under no effect. From the fitted means, a word
-        that one side never uses would seem to have no variance.
+        Scores are measured from halfway between the axes' fitted means and their means under no
+        effect. From the fitted means, a word that one side never uses would seem to have no variance.
         """
         mass = rates.fitted.sum(axis=1, keepdims=True) + 1e-9
-        origin = exposure @ self.axes / exposure.sum(axis=1, keepdims=True)
         mean, square, cube = (rates.fitted @ self.axes**power / mass for power in (1, 2, 3))
+        origin = (mean + exposure @ self.axes / exposure.sum(axis=1, keepdims=True)) / 2
         variance = np.maximum(square - mean**2, 1e-9)
         moments = origin, np.broadcast_to(1 / mass, mean.shape), mean - origin, 1 / variance / mass
         sizes = np.diff(uses.indptr)
@@ -128,7 +130,7 @@ class Sandwich:
             users,
         )
         found = sums[:, :, : len(self.scale)].transpose(1, 0, 2).astype(float, order="C")
-        scores, means, vv, vm, mm, seen, alone = found + _TINY
+        scores, means, vv, vm, mm, seen, alone, bursts = found + _TINY
         poisson = mass * (variance + (mean - origin) ** 2)
         # What exceeds the Poisson variance is put down to habits, which grow with a cluster's size.
         habits = np.maximum(scores - poisson * alone / seen, 0) / means * seen / alone
@@ -137,7 +139,8 @@ class Sandwich:
         spread = Spread(
             rates.variances * scores / poisson,
             rates.variances * alone / seen,
-            np.clip(degrees, 1, len(self.units.pointers)),
+            np.clip(scores / poisson * seen / alone, 1, np.maximum(bursts / alone, 1)),
+            np.clip(degrees * _DEGREES_GAIN, 1, len(self.units.pointers)),
             skew,
             np.log(rates.variances / rates.null_variances),
         )

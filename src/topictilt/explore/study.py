@@ -109,6 +109,11 @@ class Study:
         return name_contrasts(self.design)
 
     @cached_property
+    def contrast_weights(self) -> np.ndarray:
+        """P x C."""
+        return np.array([contrast.weights for contrast in self.design.contrasts]).T
+
+    @cached_property
     def degrees(self) -> np.ndarray:
         """For each contrast: about how many clusters bear on it, less the coefficients fitted."""
         return self.regress(self.design, np.zeros((self.n_documents, 1))).degrees

@@ -17,6 +17,7 @@ from topictilt.explore.clusters import members, q_values
 from topictilt.explore.rates import Layout
 from topictilt.explore.sandwich import Sandwich, Spread
 from topictilt.explore.study import Study
+from topictilt.explore.usage import Usage
 from topictilt.kernels.lanes import pad
 from topictilt.threads import thread_map
 
@@ -25,6 +26,7 @@ _MOST_TERM_ROWS, _MOST_TOPIC_ROWS = 2_000_000, 300_000
 _MOST_TERM_WORK, _MOST_TOPIC_WORK = 150_000_000, 25_000_000
 _NUMBERS_A_TASK = 4_000_000
 _LEAST_SEPARATION = 0.2
+_ECHO = 1.2  # 1 if shares were known. They echo the assignments too; shuffled labels set this.
 
 
 class Series(NamedTuple):
@@ -38,6 +40,8 @@ class Series(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     p_values: np.ndarray
+    percent_high: np.ndarray
+    plain_scores: np.ndarray  # label-free standard scores, as if documents were independent
 
     def select(self, rows: np.ndarray) -> "Series":
         return Series(*(values[rows] for values in self))
@@ -52,7 +56,10 @@ class Effects:
 
     @classmethod
     def of(cls, series: Series) -> "Effects":
-        return cls(series, q_values(series.p_values.T).T)
+        # Half the allowance goes by use, or the many rare words would leave none for the rest.
+        uses = series.documents + 1e-9
+        weights = (1 + uses * len(uses) / max(uses.sum(), 1e-9)) / 2
+        return cls(series, q_values(series.p_values.T, weights).T)
 
     def table(self, study: Study, rows: np.ndarray, contrasts: np.ndarray) -> pl.DataFrame:
         """One row for each pair of a series and a contrast."""
@@ -83,6 +90,7 @@ class _Problem:
     study: Study
     layout: Layout
     sandwich: Sandwich
+    usage: Usage
     exposure: np.ndarray  # levels x K
     has_series: np.ndarray  # W x K
     drift: np.ndarray  # K x C: the slope of each topic's log normaliser
@@ -102,7 +110,9 @@ def estimate_word_effects(study: Study) -> tuple[Effects, Effects]:
     terms, has_series = _choose_series(uses, layout)
     exposure = np.maximum(tokens * curvature, 1e-12)
     drift = layout.slopes(log_normalisers)
-    problem = _Problem(study, layout, sandwich, exposure, has_series, drift)
+    problem = _Problem(
+        study, layout, sandwich, Usage.of(study, layout), exposure, has_series, drift
+    )
 
     width = assignments.pull.shape[1]
     costs = (1 + has_series.sum(axis=1)) * 8 * layout.cost + len(tokens) * width
@@ -141,15 +151,17 @@ def _estimate(problem: _Problem, terms: np.ndarray, uses: sparse.csr_array, run:
     rows, topics = np.nonzero(problem.has_series[terms])
     mixes = study.topics.words[:, terms].T + 1e-20
     mixes /= mixes.sum(axis=1, keepdims=True)
-    counts = np.vstack([split.counts.sum(axis=2), split.counts[rows, :, topics]]).astype(float)
     exposure = np.vstack([mixes @ problem.exposure.T, problem.exposure.T[topics]])
-    rates = layout.fit(counts, exposure)
+    rates = layout.fit(split.by_series(rows, topics), exposure)
     all_rows, all_topics = np.r_[: len(terms), rows], np.r_[np.full(len(terms), -1), topics]
     spread, users = problem.sandwich.spread(
         uses, split.parts, all_rows, all_topics, pad(mixes), exposure, rates
     )
     estimates, spread = _unmix(problem, terms, split, rows, topics, rates.effects, spread)
-    return Series(terms[all_rows], all_topics, *users.T, estimates, *spread.judge(estimates))
+    percent, scores = problem.usage.count(uses, terms, rows, topics)
+    scores /= np.sqrt(spread.repetition)
+    judged = spread.judge(estimates)
+    return Series(terms[all_rows], all_topics, *users.T, estimates, *judged, percent, scores)
 
 
 def _unmix(
@@ -178,7 +190,7 @@ def _unmix(
     cells = rows, topics
     start = modelled[cells] + overall
     within = start + (effects[n_terms:] - start) / separation[cells][:, None]
-    within_growth = (shares + (1 - shares) / separation)[cells] / purity[cells]
+    within_growth = (shares + (1 - shares) / separation**_ECHO)[cells] / purity[cells]
 
     # What a covariate shares with the mix of topics says nothing about a whole term's wording.
     axes = problem.layout.axes
@@ -198,8 +210,7 @@ def _model_effects(problem: _Problem, terms: np.ndarray) -> np.ndarray:
     study = problem.study
     effects = np.tile(-problem.drift, (len(terms), 1, 1))
     if study.is_tilted:
-        topics = study.topics
-        weights = np.array([contrast.weights for contrast in study.design.contrasts]).T
+        topics, weights = study.topics, study.contrast_weights
         effects += (topics.tilt[:, terms].T @ weights)[:, None, :]
         _, rows, slots = np.intersect1d(terms, topics.specific_terms, True, return_indices=True)
         deviations = topics.specific_tilt[:, :, slots].T

@@ -8,9 +8,11 @@ import numpy as np
 from topictilt.kernels.compile import kernel
 from topictilt.kernels.estep import TINY, SparseRows
 from topictilt.kernels.lanes import LANES, exp, load, maximum, splat, store, total
+from topictilt.kernels.prefetch import prefetch
 
 FAINT = 0.01  # A smaller responsibility adds next to nothing to a variance.
-N_SUMS = 7
+N_SUMS = 8
+_AHEAD = 12
 
 
 @kernel
@@ -28,25 +30,28 @@ def split_uses(
     squares: np.ndarray,  # terms x K, added to
 ) -> None:
     """Keep the responsibilities that the E-step only passes through."""
+    pointers, documents, values = uses
+    starts, feature_ids, feature_values = features
     width = words.shape[1]
     stride = width if parts.shape[0] > 1 else 0
     for term in range(slots.size):
         slot = slots[term]
-        for i in range(uses.pointers[term], uses.pointers[term + 1]):
-            d = np.uint64(uses.indices[np.uint64(i)])
-            level = levels[d]
+        for i in range(pointers[term], pointers[term + 1]):
+            d = np.uint64(documents[np.uint64(i)])
+            level, soon = levels[d], documents[np.uint64(min(i + _AHEAD, documents.size - 1))]
             mass = splat(TINY)
             for k in range(0, width, LANES):
+                prefetch(pull, soon * width + k)
                 part = load(words, term * width + k) * load(pull, np.int64(d) * width + k)
                 if slot >= 0:
                     shift = splat(0)
-                    for f in range(features.pointers[level], features.pointers[level + 1]):
-                        place = (slot * deviations.shape[1] + features.indices[f]) * width + k
-                        shift += load(deviations, place) * features.values[f]
+                    for f in range(starts[level], starts[level + 1]):
+                        place = (slot * deviations.shape[1] + feature_ids[f]) * width + k
+                        shift += load(deviations, place) * feature_values[f]
                     part *= exp(shift)
                 store(parts, i * stride + k, part)
                 mass += part
-            scale, amount = np.float32(1) / total(mass), uses.values[np.uint64(i)] * weights[d]
+            scale, amount = np.float32(1) / total(mass), values[np.uint64(i)] * weights[d]
             for k in range(0, width, LANES):
                 part = load(parts, i * stride + k) * scale
                 store(parts, i * stride + k, part)
@@ -79,15 +84,17 @@ def score_clusters(
 
     With z an axis less its origin, a cluster has the score S = sum z (count - fitted), the mean
     M = sum z fitted, the variance v = sum z^2 fitted, and a leverage h. The sums are of
-    S^2 / (1 - h); M^2; v^2, v M^2 and M^4, each over 1 - h; and over the uses, of z^2 count and
-    of its variance if uses were independent.
+    S^2 / (1 - h); M^2; v^2, v M^2 and M^4, each over 1 - h; and over the uses, of z^2 count, of
+    its variance if tokens were independent, and of its square.
     """
-    width, n_contrasts, n_clusters = parts.shape[1], axes.shape[1], units.pointers.size - 1
+    pointers, documents, values = uses
+    unit_starts, unit_levels, _ = units
+    width, n_contrasts, n_clusters = parts.shape[1], axes.shape[1], unit_starts.size - 1
     one = np.float32(1)
     for s in range(rows.size):
         row, topic, everywhere = rows[s], topics[s], visits_all[s]
         n = 0
-        for i in range(uses.pointers[row], uses.pointers[row + 1]):
+        for i in range(pointers[row], pointers[row + 1]):
             found[np.uint64(n)] = i
             n += topic < 0 or parts[np.uint64(i), np.uint64(topic)] > FAINT
         for c in range(0, n_contrasts, LANES):
@@ -95,29 +102,31 @@ def score_clusters(
             origin, per_mass = load(moments, at), load(moments, at + n_contrasts)
             centre = load(moments, at + 2 * n_contrasts)
             per_scatter = load(moments, at + 3 * n_contrasts)
-            scores = means = vv = vm = mm = seen = alone = splat(0)
+            scores = means = vv = vm = mm = seen = alone = bursts = splat(0)
             j, cluster, n_documents, n_users = 0, -1, 0.0, 0.0
             while cluster + 1 < n_clusters if everywhere else j < n:
-                cluster = cluster + 1 if everywhere else codes[uses.indices[found[j]], 0]
+                cluster = cluster + 1 if everywhere else codes[documents[found[j]], 0]
                 score = mean = variance = splat(0)
                 tokens = amounts = present = mass = np.float32(0)
                 while j < n:
                     use = np.uint64(found[np.uint64(j)])
-                    d = np.uint64(uses.indices[use])
+                    d = np.uint64(documents[use])
                     if codes[d, 0] != cluster:
                         break
                     part = one if topic < 0 else parts[use, np.uint64(topic)]
-                    amount = uses.values[use] * weights[d, 0] * part
+                    amount = values[use] * weights[d, 0] * part
                     z = load(axes, codes[d, 1] * n_contrasts + c) - origin
                     score += z * amount
                     seen += z * z * amount
-                    alone += z * z * (amount * part * weights[d, 1])
-                    tokens += uses.values[use]
+                    variation = z * z * (amount * part * weights[d, 1])
+                    alone += variation
+                    bursts += variation * values[use]
+                    tokens += values[use]
                     amounts += amount
                     present += part
                     j += 1
-                for u in range(units.pointers[cluster], units.pointers[cluster + 1]):
-                    level = units.indices[np.uint64(u)]
+                for u in range(unit_starts[cluster], unit_starts[cluster + 1]):
+                    level = unit_levels[np.uint64(u)]
                     if topic < 0:
                         mixed = splat(0)
                         for k in range(0, width, LANES):
@@ -148,6 +157,6 @@ def score_clusters(
                 mm += square * square * gain
                 n_documents += present
                 n_users += min(present, one)
-            for place, value in enumerate((scores, means, vv, vm, mm, seen, alone)):
+            for place, value in enumerate((scores, means, vv, vm, mm, seen, alone, bursts)):
                 store(sums, (s * N_SUMS + place) * n_contrasts + c, value)
             users[s, 0], users[s, 1] = n_documents, n_users

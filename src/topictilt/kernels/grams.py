@@ -5,15 +5,10 @@ row (parent, word, column) of an open-addressed table, and is numbered n_words +
 Word 0 matches nothing and ends every stream, so no search runs past the end.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from topictilt.kernels.compile import inline, kernel
+from topictilt.kernels.prefetch import prefetch
 
 COLUMN_BITS = 21
 
@@ -21,26 +16,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 # A table with more rows than this outgrows the processor's near caches.
 _LARGE_TABLE = 1 << 16
 _AHEAD = np.uint64(8)
-
-
-def _type_prefetch(_: Any, table: Any, row: Any) -> tuple[Any, Any]:
-    """Start loading a row that will be needed soon."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.gep(data, [builder.mul(args[1], args[1].type(3))])
-        flag = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for_reading, keep, is_data = flag(0), flag(3), flag(1)
-        builder.call(
-            function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, keep, is_data]
-        )
-
-    return types.void(table, row), generate
-
-
-_prefetch: Any = intrinsic(_type_prefetch)
+_FIELDS = np.uint64(3)
 
 
 @inline
@@ -117,8 +93,8 @@ def find_grams(
             if len(table) > _LARGE_TABLE and start + _AHEAD < np.uint64(len(words)):
                 last = start + _AHEAD
                 pair = _absorb(_absorb(np.uint64(0), words[last - one - one]), words[last - one])
-                _prefetch(table, _home_row(table, pair))
-                _prefetch(table, _home_row(table, _absorb(pair, words[last])))
+                prefetch(table, _FIELDS * _home_row(table, pair))
+                prefetch(table, _FIELDS * _home_row(table, _absorb(pair, words[last])))
             first = np.uint32(words[start])
             before = n_found
             step = one

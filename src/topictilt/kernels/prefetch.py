@@ -1,4 +1,4 @@
-"""A hint for kernels that jump about in a table too large for the processor's caches."""
+"""A hint to the processor, for kernels that jump about in a large array."""
 
 from typing import Any
 
@@ -8,19 +8,21 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-def _prefetch(typing: Any, array: Any, offset: Any) -> Any:
-    """Start loading the cache line at a flat offset of a C-contiguous array. It cannot fail."""
+def _type_prefetch(_: Any, array: Any, offset: Any) -> tuple[Any, Any]:
+    """Start loading the item at a flat offset, which will be needed soon."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        # For reading, into every level of the cache, as data.
-        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *flags])
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.gep(data, [args[1]])
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep, is_data = flag(0), flag(3), flag(1)
+        builder.call(
+            function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, keep, is_data]
+        )
 
-    return types.void(array, types.intp), emit
+    return types.void(array, offset), generate
 
 
-prefetch: Any = intrinsic(_prefetch)
+prefetch: Any = intrinsic(_type_prefetch)

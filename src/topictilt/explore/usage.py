@@ -1,0 +1,59 @@
+"""Plain counts of words by topic and side, with topics inferred from the text alone.
+
+These are the paper's equations 6 and 7. No label decides which topic a word counts toward, so
+they are also a check on the model's estimates.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from topictilt.explore.assignments import split_uses
+from topictilt.explore.clusters import members
+from topictilt.explore.rates import Layout
+from topictilt.explore.study import Study
+from topictilt.kernels.lanes import pad
+
+
+@dataclass(frozen=True)
+class Usage:
+    study: Study
+    shares: np.ndarray  # D x padded K
+    sides: np.ndarray  # levels x C: 1 for high, -1 for low, 0 for a level that is not compared
+    axes: np.ndarray  # levels x C
+    centres: np.ndarray  # (K + 1) x C: the axes' means in each topic, and then overall
+    variances: np.ndarray  # likewise
+
+    @classmethod
+    def of(cls, study: Study, layout: Layout) -> "Usage":
+        assignments, weights = study.assignments, study.contrast_weights
+        # A single feature divides at its mean. Among several, the weights' signs say which side.
+        middles = study.matrix.mean(axis=0) @ weights * (np.count_nonzero(weights, axis=0) == 1)
+        sides = np.sign(assignments.level_features @ weights - middles)
+        lengths = assignments.topic_counts.sum(axis=1) * study.unit_weights
+        tokens = members(assignments.levels, lengths) @ study.shares
+        tokens = np.column_stack([tokens, tokens.sum(axis=1)])
+        tokens /= tokens.sum(axis=0)
+        centres = tokens.T @ layout.axes
+        variances = np.maximum(tokens.T @ layout.axes**2 - centres**2, 1e-300)
+        return cls(study, pad(study.shares), sides, layout.axes, centres, variances)
+
+    def count(
+        self, uses: sparse.csr_array, terms: np.ndarray, rows: np.ndarray, topics: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For every term, and then for its `rows` within `topics`: series x C each.
+
+        Returns the percentage of uses on the high side, and the standard score of the uses' lean
+        toward it, as if they were independent.
+        """
+        study, words = self.study, self.study.topics.mixture.words[terms]
+        levels, weights = study.assignments.levels, study.unit_weights
+        split = split_uses(uses, words, self.shares, levels, len(self.axes), weights)
+        counts = split.by_series(rows, topics)
+        squares = np.r_[counts[: len(terms)].sum(axis=1), split.squares[rows, topics]][:, None]
+        places = np.r_[np.full(len(terms), -1), topics]
+        lean = counts @ self.axes - counts.sum(axis=1, keepdims=True) * self.centres[places]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            percent = 100 * (counts @ (self.sides > 0)) / (counts @ (self.sides != 0))
+            return percent, lean / np.sqrt(squares * self.variances[places])
