@@ -13,6 +13,7 @@ from topictilt.tables import Tables
 Ranking = Literal["particular", "paper"]
 
 SIDES = ("low", "neutral", "high")
+_LOW, _NEUTRAL, _HIGH, _UNLISTED = 0, 1, 2, -1
 _OPENING_Q = 0.05  # A contrast has no lists unless some word reaches this q-value.
 _LISTED_Q = 0.2
 # A lean that is this clear in plain counts shows again in new documents. The bar comes down as far
@@ -104,26 +105,23 @@ def _pick_particular(study: Study, candidates: _Candidates, contrast: int, n_wor
 
     is_typical = candidates.ownership > candidates.topic_shares / 2
     is_owner = candidates.ownership > (1 + candidates.topic_shares) / 2
-    for side, is_tilted in (
-        (_LOW, series.upper[:, contrast] < 0),
-        (_HIGH, series.lower[:, contrast] > 0),
-    ):
-        n_topics = np.bincount(terms, is_tilted & is_typical)[terms]
+    is_low, is_high = series.upper[:, contrast] < 0, series.lower[:, contrast] > 0
+    for side, is_alike in (_LOW, is_low), (_HIGH, is_high):
+        n_topics = np.bincount(terms, is_alike & is_typical)[terms]
         is_general = n_topics >= np.clip(study.n_topics, 2, _MOST_LISTS + 1)
         sides[(sides == side) & is_general & ~is_owner] = _UNLISTED
 
     ends = study.design.contrasts[contrast]
     change = np.abs(estimates) * (ends.high - ends.low)
-    is_tilted = (series.lower[:, contrast] > 0) | (series.upper[:, contrast] < 0)
-    is_neutral = (sides == _UNLISTED) & (~is_tilted | (change < _NEGLIGIBLE))
+    is_neutral = (sides == _UNLISTED) & (~(is_low | is_high) | (change < _NEGLIGIBLE))
     sides[is_neutral] = _NEUTRAL
     weights = candidates.probabilities * candidates.ownership
     scores = weights * np.where(is_neutral, np.exp(-change), estimates)
 
-    # A word keeps its place only in the topics that own most of it.
-    by_ownership = np.flatnonzero(sides != _UNLISTED)
-    by_ownership = by_ownership[np.lexsort((-weights[by_ownership], terms[by_ownership]))]
-    sides[by_ownership[_places(terms[by_ownership]) >= _MOST_LISTS]] = _UNLISTED
+    # A word keeps its place only in the topics that own most of it, and first where it is tilted.
+    rows = np.flatnonzero(sides != _UNLISTED)
+    rows = rows[np.lexsort((-weights[rows], is_neutral[rows], terms[rows]))]
+    sides[rows[_places(terms[rows]) >= _MOST_LISTS]] = _UNLISTED
     return _best(series.topics, contrast, sides, scores, n_words)
 
 
