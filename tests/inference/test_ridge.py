@@ -7,7 +7,6 @@ from scipy.optimize import minimize
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 
-from topictilt.inference import windows
 from topictilt.inference.documents import Documents
 from topictilt.inference.ridge import Labelled, Learner, Problem, solve
 from topictilt.inference.windows import Windows
@@ -26,7 +25,8 @@ def corpus():
 
 def solve_one(counts, levels, folds, learner):
     data = Labelled(Windows.over(Documents.from_matrix(sparse.csr_array(counts))), levels, folds)
-    return solve(data, [Problem(learner, TARGET)], seed=0, n_jobs=1)[0]
+    (solution,) = solve(data, [Problem(learner, TARGET)], seed=0, n_jobs=1)
+    return solution._replace(held_out=solution.held_out[-1])
 
 
 def tilt_of(presence, target, smoothing):
@@ -93,13 +93,12 @@ def test_a_folds_scores_ignore_its_labels(corpus, learner):
     assert abs(before - after)[folds != 2].mean() > 0.01
 
 
-def test_small_windows_reach_the_same_solution(corpus, monkeypatch):
+def test_small_windows_reach_the_same_solution(corpus):
     counts, levels, folds = corpus
     learner = Learner(1, tilt_in_scale=3, epochs=60)
     whole = solve_one(*corpus, learner)
-    monkeypatch.setattr(windows, "_WINDOW_NONZEROS", 300)
     block = Documents.from_matrix(sparse.csr_array(counts)).parts[0]
-    pieces = Windows.over(Documents(tuple(block.cut(range(0, 121, 10))), 40))
+    pieces = Windows.over(Documents(tuple(block.cut(range(0, 121, 10))), 40, window_nonzeros=300))
     assert pieces.whole is None
     (solution,) = solve(Labelled(pieces, levels, folds), [Problem(learner, TARGET)], 0, 1)
-    np.testing.assert_allclose(solution.held_out, whole.held_out, atol=1e-4)
+    np.testing.assert_allclose(solution.held_out[-1], whole.held_out, atol=1e-4)

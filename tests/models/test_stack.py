@@ -11,7 +11,7 @@ from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Documents
 from topictilt.models.stack import StackedClassifier, StackedRegressor, training
 from topictilt.models.stack.calibration import Curve, Errors
-from topictilt.models.stack.logit import Evidence, fit_weights
+from topictilt.models.stack.logit import fit_weights
 from topictilt.models.stack.scorer import Scorer
 
 N_FEATURES = 400
@@ -91,6 +91,34 @@ def test_authors_habits_score_nothing_on_unseen_authors():
     assert r2_score(y, StackedRegressor().fit(counts, y).held_out_) > 0.1
     unseen = StackedRegressor().fit(counts, y, folds=authors % 5)
     assert -0.1 < r2_score(y, unseen.held_out_) <= 0.02
+
+
+@pytest.mark.parametrize("n, random_folds", [(400, True), (3200, False)])
+@pytest.mark.parametrize("name", KINDS)
+def test_a_folds_predictions_ignore_its_labels(name, n, random_folds):
+    kind, label = KINDS[name]
+    counts, shares, z = draw(n)
+    folds = np.arange(n) % 5
+    before, after = (
+        kind().fit(counts, label(values), shares=shares, folds=folds, random_folds=random_folds)
+        for values in (z, np.where(folds == 2, 1 - z, z))
+    )
+    for attribute in "held_out_", "baseline_held_out_":
+        change = abs(getattr(before, attribute) - getattr(after, attribute))
+        assert change[folds == 2].max() < 1e-5 < 0.01 < change[folds != 2].mean()
+
+
+@pytest.mark.parametrize("n_authors", [6, 13])
+def test_a_few_authors_with_random_labels_are_not_predicted(n_authors):
+    accuracies = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        authors = np.arange(650) % n_authors
+        counts = random.poisson(0.05 * random.lognormal(0, 0.5, (n_authors, N_FEATURES))[authors])
+        y = random.permutation(np.arange(n_authors) % 2)[authors]
+        model = StackedClassifier().fit(counts, y, folds=authors % 5)
+        accuracies.append(np.mean(model.held_out_.argmax(axis=1) == y))
+    assert np.mean(accuracies) < 0.55
 
 
 def test_one_wild_label_does_little_harm():
@@ -185,8 +213,7 @@ def test_weights_are_a_logistic_regression_within_bounds():
     y = values[:, 0] @ [1, -1, 0.5] + random.logistic(size=400) > 0
 
     def fit(positive):
-        evidence = Evidence(values.__getitem__, np.full(3, 1e-6), np.array(positive))
-        return fit_weights(evidence, values, y[:, None], np.zeros(3))
+        return fit_weights(values, y[:, None], np.full(3, 1e-6), np.array(positive), np.zeros(3))
 
     def reference(columns):
         model = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-9)

@@ -105,11 +105,13 @@ def fit_stack(
     folds: np.ndarray,
     seed: int,
     n_jobs: int | None,
+    random_folds: bool = False,
 ) -> tuple[StackedRegressor | StackedClassifier, HeldOut]:
     """The fitted stack, and apart from it what it knows of single documents."""
     kind = StackedClassifier if column.levels else StackedRegressor
     stack = kind(random_state=seed, n_jobs=n_jobs)
-    stack.fit(features, as_target(column, values), shares=shares, folds=folds)
+    y = as_target(column, values)
+    stack.fit(features, y, shares=shares, folds=folds, random_folds=random_folds)
     return stack, HeldOut(vars(stack).pop("held_out_"), vars(stack).pop("baseline_held_out_"))
 
 

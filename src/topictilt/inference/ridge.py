@@ -12,19 +12,18 @@ within the lane, so a held-out document's label touches nothing that scores it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from topictilt import progress
+from topictilt.inference.documents import Threads
 from topictilt.inference.windows import Windows
 from topictilt.kernels.lanes import LANES, aligned_zeros, pad
 from topictilt.kernels.ridge import LARGEST_COUNT, count_sides, start_lanes, sweep
-from topictilt.threads import thread_map
 
-MOST_FOLDS = LANES
 _PRESENCE = np.ones(LARGEST_COUNT + 1, np.float32)
 _SUBLINEAR = 1 + np.log(np.arange(LARGEST_COUNT + 1, dtype=np.float32).clip(1))
 _SMALLEST_SHARE = 1e-6
@@ -48,52 +47,103 @@ class Learner:
 
 class Problem(NamedTuple):
     learner: Learner
-    target: np.ndarray  # between 0 and 1, for each level of the label
+    target: np.ndarray  # between 0 and 1, for each level of the label; or fits x levels
 
 
 class Solution(NamedTuple):
-    held_out: np.ndarray  # documents: the score from the fold that left each one out
+    held_out: np.ndarray  # views x documents; see `Labelled`
     weights: np.ndarray | None  # features: the mean over folds; None for tf-idf
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Documents with each one's level of the label and its fold, both counted from 0."""
+    """Documents with each one's level of the label and its fold, both counted from 0.
+
+    Scores come in views. In the last, each document is scored by the fit without its fold. If
+    `nested`, there is also a view f for each fold, in which every fit lacks fold f as well. What
+    is learnt from that view owes nothing to fold f's labels.
+    """
 
     windows: Windows
     levels: np.ndarray
     folds: np.ndarray
+    nested: bool = False
 
-    @property
+    @cached_property
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
+
+    @cached_property
+    def fits(self) -> list[tuple[int, int]]:
+        """The two folds that each fit lacks, which may be the same."""
+        folds = range(self.n_folds)
+        pairs = list(combinations(folds, 2)) if self.nested else []
+        return [(fold, fold) for fold in folds] + pairs
+
+    def means(self, target: np.ndarray) -> np.ndarray:
+        """Each fit's mean of a target over its training documents."""
+        sums, sizes = np.bincount(self.folds, target[self.levels]), np.bincount(self.folds)
+        trains = _trains(self.fits, self.n_folds)
+        return sums @ trains / np.maximum(sizes @ trains, 1)
+
+
+class _Lane(NamedTuple):
+    problem: int
+    learner: Learner
+    target: np.ndarray
+    lacks: tuple[int, int]
 
 
 def solve(
     data: Labelled, problems: Sequence[Problem], seed: int, n_jobs: int | None
 ) -> list[Solution]:
-    """Fit every problem for every fold. Neighbours share a sweep, and sweeps share the threads."""
-    size = LANES // data.n_folds
-    batches: list[list[Problem]] = []
-    for _, group in groupby(problems, lambda problem: problem.learner.tfidf):
+    """Make every fit of every problem. Sixteen share a sweep, and sweeps share the threads."""
+    lanes = [
+        _Lane(index, learner, target[fit] if target.ndim == 2 else target, lacks)
+        for index, (learner, target) in enumerate(problems)
+        for fit, lacks in enumerate(data.fits)
+    ]
+    batches: list[list[_Lane]] = []
+    for _, group in groupby(lanes, lambda lane: lane.learner.tfidf):
         alike = list(group)
-        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
-    solutions: list[Solution] = []
+        batches += [alike[start : start + LANES] for start in range(0, len(alike), LANES)]
+
+    n_views = data.n_folds + 1 if data.nested else 1
+    held_out = np.zeros((len(problems), n_views, len(data.folds)), np.float32)
+    weights: dict[int, np.ndarray] = {}
+    rows_of = [np.flatnonzero(data.folds == fold) for fold in range(data.n_folds)]
+    backend = data.windows.documents.backend
+    backend = Threads(n_jobs) if isinstance(backend, Threads) else backend
+    solved = backend.map(partial(_solve_batch, data, seed), batches)
     with progress.stage("Training the predictor", len(batches)) as advance:
-        for solved in thread_map(partial(_solve_batch, data, seed), batches, n_jobs):
-            solutions += solved
+        for batch, (scores, sums) in zip(batches, solved, strict=True):
+            for (problem, _, _, (first, second)), column in zip(batch, scores.T, strict=False):
+                if first == second:
+                    held_out[problem, -1, rows_of[first]] = column[rows_of[first]]
+                if data.nested:
+                    held_out[problem, first, rows_of[second]] = column[rows_of[second]]
+                    held_out[problem, second, rows_of[first]] = column[rows_of[first]]
+            for problem, total in sums.items():
+                weights[problem] = weights.get(problem, 0) + total / data.n_folds
             advance()
-    return solutions
+    return [Solution(scores, weights.get(problem)) for problem, scores in enumerate(held_out)]
 
 
-def _solve_batch(data: Labelled, seed: int, problems: list[Problem]) -> list[Solution]:
-    """Lane p * n_folds + f fits problem p without fold f."""
+def _trains(fits: list[tuple[int, int]], n_folds: int) -> np.ndarray:
+    """Folds x fits: whether the fit trains on the fold."""
+    return (np.arange(n_folds)[:, None, None] != np.array(fits)).all(axis=2)
+
+
+def _solve_batch(
+    data: Labelled, seed: int, lanes: list[_Lane]
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Scores, documents x 16, and each problem's sum of weights over fits that lack one fold."""
     random = np.random.default_rng(seed)
-    n_folds, n_levels = data.n_folds, len(problems[0].target)
-    learners = [problem.learner for problem in problems for _ in range(n_folds)]
+    n_levels = len(lanes[0].target)
+    learners = [lane.learner for lane in lanes]
     codes = (data.folds * n_levels + data.levels).astype(np.int32)
-    targets = np.tile(np.array([p.target for p in problems]).T.repeat(n_folds, 1), (n_folds, 1))
-    trains = np.arange(n_folds).repeat(n_levels)[:, None] != np.arange(len(learners)) % n_folds
+    targets = np.tile(np.transpose([lane.target for lane in lanes]), (data.n_folds, 1))
+    trains = _trains([lane.lacks for lane in lanes], data.n_folds).repeat(n_levels, axis=0)
     sizes = np.bincount(codes, minlength=len(targets))[:, None] * trains
 
     table, mean_variance = _start(data.windows, codes, targets, trains, sizes, learners, random)
@@ -118,12 +168,10 @@ def _solve_batch(data: Labelled, seed: int, problems: list[Problem]) -> list[Sol
         visit(results, learn=True)
     visit(results, learn=False)
 
-    lanes = np.arange(len(problems))[:, None] * n_folds + data.folds
-    held_out = results[np.arange(len(codes)), lanes]
-    if tfidf:
-        return [Solution(scores, None) for scores in held_out]
-    averaging = pad(np.eye(len(problems)).repeat(n_folds, 1) / n_folds)
-    return list(map(Solution, held_out, averaging @ table[:, 0].T))
+    owners = [lane.problem if lane.lacks[0] == lane.lacks[1] else -1 for lane in lanes]
+    kept = [] if tfidf else sorted(set(owners) - {-1})
+    sums = pad(np.equal.outer(kept, owners)) @ table[:, 0].T
+    return results, dict(zip(kept, sums, strict=True))
 
 
 def _start(
@@ -159,7 +207,7 @@ def _goals(
     targets: np.ndarray, trains: np.ndarray, sizes: np.ndarray, learners: list[Learner]
 ) -> np.ndarray:
     """The centred target and the dual's bounds, codes x 3 x 16."""
-    means = (sizes * targets).sum(axis=0) / sizes.sum(axis=0)
+    means = (sizes * targets).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
     learns = trains & [learner.penalty is not None for learner in learners]
     is_plain = learners[0].tfidf
     lower = np.where(learns & (is_plain | (targets < 1)), -np.inf, 0)

@@ -8,21 +8,24 @@ from scipy import sparse
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.folds import N_FOLDS, assign_folds
-from topictilt.inference.ridge import MOST_FOLDS
 from topictilt.models.base import CountEstimator, check_design
 from topictilt.models.stack.scorer import Explanation, Scorer
 from topictilt.models.stack.training import Training
 
+_MOST_FOLDS = 16
+# Beyond this many independent documents, nesting the folds changes a score by almost nothing.
+_NESTED_DOCUMENTS = 3_000
 _SMALL_CORPUS_FOLDS = 8
 _SMALL_CORPUS_NONZEROS = 16_000_000
 
 
-def count_folds(nonzeros: int) -> int:
+def count_folds(nonzeros: int, grouped: bool = False) -> int:
     """How many folds suit features with this many entries.
 
     A small corpus misses a held-out fifth enough to understate its score, and can afford more.
+    Folds of groups are nested, at a cost that grows with the square of their number.
     """
-    return _SMALL_CORPUS_FOLDS if nonzeros <= _SMALL_CORPUS_NONZEROS else N_FOLDS
+    return _SMALL_CORPUS_FOLDS if nonzeros <= _SMALL_CORPUS_NONZEROS and not grouped else N_FOLDS
 
 
 class StackedModel(CountEstimator):
@@ -79,14 +82,24 @@ class StackedModel(CountEstimator):
         return Documents(tuple(Block(counts).cut([0, counts.shape[0]])), documents.n_terms)
 
     def _prepare(
-        self, documents: Documents, levels: np.ndarray, shares: Any, folds: Any, n_scores: int
+        self,
+        documents: Documents,
+        levels: np.ndarray,
+        n_scores: int,
+        shares: Any,
+        folds: Any,
+        random_folds: bool,
     ) -> Training:
         if documents.n_documents < 2:
             raise TopicTiltError("The predictor got 1 sample, and needs two documents or more.")
         seed = int(self._random().integers(2**31))
         shares = _check_shares(shares, documents)
+        is_random = random_folds or folds is None
+        nested = not is_random or documents.n_documents <= _NESTED_DOCUMENTS
         folds = _check_folds(folds, documents, seed)
-        return Training.prepare(documents, levels, folds, shares, n_scores, seed, self.n_jobs)
+        return Training.prepare(
+            documents, levels, folds, shares, n_scores, nested, seed, self.n_jobs
+        )
 
 
 def _check_shares(shares: Any, documents: Documents) -> np.ndarray:
@@ -101,8 +114,8 @@ def _check_folds(folds: Any, documents: Documents, seed: int) -> np.ndarray:
         if np.shape(folds) != (documents.n_documents,):
             raise TopicTiltError("The fold plan must give one fold for each document.")
         names, folds = np.unique(folds, return_inverse=True)
-        if len(names) > MOST_FOLDS:
-            raise TopicTiltError(f"The plan has {len(names)} folds. Use at most {MOST_FOLDS}.")
+        if len(names) > _MOST_FOLDS:
+            raise TopicTiltError(f"The plan has {len(names)} folds. Use at most {_MOST_FOLDS}.")
         if len(names) > 1:
             return folds
     # A plan with one fold, as copies of a single text get, would leave nothing to train on.

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from topictilt.inference.folds import out_of_fold
-
 _LINK_QUANTILES = (0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 1)
 _IMAGINED_DOCUMENTS = 30  # at each knot, on the line of no correction
 _UNCORRECTED_SHARE = 0.02  # keeps the link strictly rising, so that predictions do not tie
@@ -26,29 +24,18 @@ class Curve:
         return np.interp(x, self.knots, self.values)
 
 
-def fit_link(scores: np.ndarray, targets: np.ndarray) -> Curve:
-    """A rising curve from `expit(score)` to the mean target, both between 0 and 1."""
+def fit_link(scores: np.ndarray, targets: np.ndarray, caution: float) -> Curve:
+    """A rising curve from `expit(score)` to the mean target, both between 0 and 1.
+
+    `caution`, from 1 up, keeps it closer to no correction.
+    """
     fitted = expit(scores)
-    knots = np.unique(np.quantile(fitted, _LINK_QUANTILES)) if len(scores) else np.zeros(1)
+    knots = np.unique(np.quantile(fitted, _LINK_QUANTILES)) if len(scores) else np.full(1, 0.5)
     basis = np.array([np.interp(fitted, knots, corner) for corner in np.eye(len(knots))])
-    gram = basis @ basis.T + _IMAGINED_DOCUMENTS * np.eye(len(knots))
+    gram = basis @ basis.T + caution * _IMAGINED_DOCUMENTS * np.eye(len(knots))
     values = knots + np.linalg.solve(gram, basis @ (targets - fitted))
     values = np.maximum.accumulate(values).clip(0, 1)
     return Curve(knots, values + _UNCORRECTED_SHARE * (knots - values))
-
-
-def cross_fit_link(
-    scores: np.ndarray, targets: np.ndarray, folds: np.ndarray, usable: np.ndarray
-) -> np.ndarray:
-    """Each row's expected target under the link of the other folds."""
-
-    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        rows = train & usable
-        if not rows.any():
-            return np.full(test.sum(), targets[train].mean())
-        return fit_link(scores[rows], targets[rows])(expit(scores[test]))
-
-    return out_of_fold(fit_predict, folds)
 
 
 @dataclass(frozen=True)

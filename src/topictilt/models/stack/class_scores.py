@@ -2,18 +2,10 @@
 
 import numpy as np
 
-from topictilt.inference.folds import out_of_fold
 from topictilt.inference.ridge import Learner, Problem, Solution
-from topictilt.models.stack.logit import Evidence
+from topictilt.models.stack.combining import Evidence, Rule
 from topictilt.models.stack.scorer import compress
-from topictilt.models.stack.training import (
-    Stack,
-    Training,
-    baseline_learners,
-    best_baseline,
-    held_out_prior,
-    prior,
-)
+from topictilt.models.stack.training import Stack, Training, baseline_learners, prior
 
 _LEARNERS = (
     Learner(0.5, idf_power=1.0, tilt_in_scale=1, smoothing=3),
@@ -23,16 +15,16 @@ _LEARNERS = (
 _BASELINES = baseline_learners((0.3, 1.5))
 # Time grows with the classes, so past this many only the first learners run.
 _MANY_CLASSES = 30
-_PENALTY = 1.0
+_SHARED = Rule(penalty=1, positive=True)
 _TOPIC_PENALTY = 1.0
 # Up to this many classes may also borrow from each other's scores, as neighbours on a scale do.
 _BORROWING_CLASSES = 7
-_BORROWING_PENALTY = 3e4  # divided by the number of documents
+_BORROWED = Rule(doubt=3e4)
 
 
 def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
     """`targets` is documents x classes, with a one in each row."""
-    n_classes, folds = targets.shape[1], training.data.folds
+    n_classes = targets.shape[1]
     is_few = n_classes <= _MANY_CLASSES
     learners, plain = (_LEARNERS, _BASELINES) if is_few else (_LEARNERS[:2], _BASELINES[:1])
     indicators = np.eye(n_classes)
@@ -41,18 +33,29 @@ def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
     )
     baselines, members = solved[: len(plain)], solved[len(plain) :]
 
-    topics = training.topics
-    by_topic = out_of_fold(
-        lambda train, test: topics[test] @ _regress(topics[train], targets[train]), folds
-    )
-    priors = held_out_prior(targets, folds)
-    # The learners predict the distance from a class's share, so that share is evidence too.
-    prior_columns = [priors, np.log(priors)]
-    shared = [*map(_held_out, members), by_topic, *prior_columns]
-    borrows = n_classes <= _BORROWING_CLASSES
-    evidence = _evidence(shared, borrows)
-    weights, held_out = training.cross_fit(evidence, targets)
-    *of_members, of_topics, of_prior, of_log_prior = weights[: len(shared)].astype(np.float32)
+    topics, borrows = training.topics, n_classes <= _BORROWING_CLASSES
+
+    def prior_columns(view: int) -> list[np.ndarray]:
+        # The learners predict the distance from a class's share, so that share is evidence too.
+        priors = training.held_out_prior(targets, view)
+        return [priors, np.log(priors)]
+
+    def evidence(view: int) -> Evidence:
+        by_topic = training.out_of_fold(
+            lambda train, test: topics[test] @ _regress(topics[train], targets[train]), view
+        )
+        scores = [_held_out(solutions, view) for solutions in members]
+        return _evidence([*scores, by_topic, *prior_columns(view)], borrows)
+
+    def baseline_evidence(view: int) -> Evidence:
+        candidates = [_held_out(solutions, view) for solutions in baselines]
+        best = training.best_baseline(candidates, targets, view)
+        return _evidence([best, *prior_columns(view)], borrows=False)
+
+    combiner = training.combiner(targets)
+    default = combiner.combine(evidence)
+    of_shared, of_borrowed = np.split(default.weights, [len(members) + 3])
+    *of_members, of_topics, of_prior, of_log_prior = of_shared.astype(np.float32)
 
     combined = np.zeros((n_classes, training.data.windows.n_features), np.float32)
     for weight, solutions in zip(of_members, members, strict=True):
@@ -61,7 +64,7 @@ def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
     shares = prior(targets)
     base = of_prior * shares + of_log_prior * np.log(shares)
     if borrows:
-        own = weights[len(shared) :].reshape(n_classes, n_classes + 1)
+        own = of_borrowed.reshape(n_classes, n_classes + 1)
         base += own[:, 0]
         combined += own[:, 1:] @ np.array([solution.weights for solution in members[0]])
     # What a feature adds to every class says nothing, and would clutter explanations.
@@ -72,18 +75,16 @@ def fit_class_scores(training: Training, targets: np.ndarray) -> Stack:
         base=base,
         empty_score=np.log(shares),
     )
-    baseline = best_baseline(np.array([_held_out(solutions) for solutions in baselines]), targets)
-    evidence = _evidence([baseline, *prior_columns], borrows=False)
-    return Stack(scorer, held_out, training.cross_fit(evidence, targets)[1])
+    return Stack(scorer, default, combiner.combine(baseline_evidence))
 
 
-def _held_out(solutions: list[Solution]) -> np.ndarray:
-    return np.stack([solution.held_out for solution in solutions], axis=1)
+def _held_out(solutions: list[Solution], view: int) -> np.ndarray:
+    return np.stack([solution.held_out[view] for solution in solutions], axis=1)
 
 
 def _regress(topics: np.ndarray, targets: np.ndarray) -> np.ndarray:
     gram = topics.T @ topics + _TOPIC_PENALTY * np.eye(topics.shape[1])
-    return np.linalg.solve(gram, topics.T @ (targets - targets.mean(axis=0)))
+    return np.linalg.solve(gram, topics.T @ (targets - prior(targets)))
 
 
 def _borrowing_columns(scores: np.ndarray) -> list[np.ndarray]:
@@ -94,13 +95,11 @@ def _borrowing_columns(scores: np.ndarray) -> list[np.ndarray]:
 
 
 def _evidence(shared: list[np.ndarray], borrows: bool) -> Evidence:
-    """Shared columns are trusted and may not count against a class. Borrowed ones are neither."""
-
     def values(rows: np.ndarray) -> np.ndarray:
         columns = [column[rows] for column in shared]
         borrowed = _borrowing_columns(columns[0]) if borrows else []
         return np.stack(columns + borrowed, axis=2, dtype=np.float32)
 
-    is_shared = np.arange(values(np.arange(1)).shape[2]) < len(shared)
-    penalties = np.where(is_shared, _PENALTY, _BORROWING_PENALTY / len(shared[0]))
-    return Evidence(values, penalties, is_shared)
+    n_classes = shared[0].shape[1]
+    n_borrowed = n_classes * (n_classes + 1) if borrows else 0
+    return Evidence(values, [_SHARED] * len(shared) + [_BORROWED] * n_borrowed)

@@ -11,7 +11,6 @@ from topictilt.models.stack.base import StackedModel
 from topictilt.models.stack.class_scores import fit_class_scores
 from topictilt.models.stack.logit import probabilities
 from topictilt.models.stack.one_score import fit_one_score
-from topictilt.models.stack.training import held_out_prior
 from topictilt.threads import serial_blas
 
 
@@ -25,7 +24,9 @@ class StackedClassifier(ClassifierMixin, StackedModel):
         other folds, by this predictor and by tuned ridge on tf-idf.
     """
 
-    def fit(self, X: Any, y: Any, *, shares: Any = None, folds: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, shares: Any = None, folds: Any = None, random_folds: bool = False
+    ) -> Self:
         """Fit to documents x features counts. The arguments are those of `StackedRegressor.fit`."""
         documents = self._training_documents(X)
         self.classes_, levels = check_classes(self, y, documents)
@@ -33,17 +34,17 @@ class StackedClassifier(ClassifierMixin, StackedModel):
         if n_classes < 2:
             raise TopicTiltError("y has only one class, so there is nothing to tell apart.")
         targets = indicators(levels, n_classes).astype(np.float32)
-        training = self._prepare(documents, levels, shares, folds, targets.shape[1])
+        training = self._prepare(documents, levels, targets.shape[1], shares, folds, random_folds)
         with serial_blas():
             if n_classes == 2:
-                stack = fit_one_score(training, np.arange(2.0), targets)
+                stack = fit_one_score(training, np.arange(2.0), targets, with_link=False)
             else:
                 stack = fit_class_scores(training, targets)
         self.scorer_ = stack.scorer
-        priors = held_out_prior(targets, training.data.folds)
+        priors = training.held_out_prior(targets)
         self.held_out_, self.baseline_held_out_ = (
-            _for_every_class(np.where(training.usable[:, None], probabilities(scores), priors))
-            for scores in (stack.held_out, stack.baseline_held_out)
+            _for_every_class(np.where(training.usable[:, None], combined.expected, priors))
+            for combined in (stack.default, stack.baseline)
         )
         return self
 

@@ -1,29 +1,13 @@
 """The stack's own model: a few weights that turn columns of evidence into log odds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from topictilt.inference.folds import out_of_fold
-
 _MOST_STEPS = 40
 _MOST_HALVINGS = 12
 _TOLERANCE = 1e-5  # of the loss for one document
-_MOST_CELLS = 200_000
-_FEWEST_ROWS = 2_000
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Held-out columns. They can be large, so they are built a few rows at a time."""
-
-    values: Callable[[np.ndarray], np.ndarray]  # rows x scores x columns, for these row numbers
-    penalties: np.ndarray  # each column's pull towards zero, in imagined documents
-    positive: np.ndarray  # columns whose weight may not be negative
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:
@@ -37,29 +21,18 @@ def log_loss(scores: np.ndarray, targets: np.ndarray) -> float:
     return float(-(targets * log_softmax(scores, axis=1)).sum())
 
 
-def cross_fit(
-    evidence: Evidence, targets: np.ndarray, folds: np.ndarray, usable: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weights from all usable rows, and each row's scores under the other folds' weights."""
-    # A few weights need no more rows than this, whatever the size of the corpus.
-    n_rows = max(_MOST_CELLS // targets.shape[1], _FEWEST_ROWS)
-    sample = np.random.default_rng(0).permutation(np.flatnonzero(usable))[:n_rows]
-    values, targets = evidence.values(sample), targets[sample]
-    weights = fit_weights(evidence, values, targets, np.zeros(len(evidence.penalties)))
-
-    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        # The problem is convex, so the starting point only saves time.
-        own = fit_weights(evidence, values[train[sample]], targets[train[sample]], weights)
-        batches = np.array_split(np.flatnonzero(test), 1 + test.sum() // n_rows)
-        return np.concatenate([evidence.values(rows) @ own for rows in batches])
-
-    return weights, out_of_fold(fit_predict, folds)
-
-
 def fit_weights(
-    evidence: Evidence, values: np.ndarray, targets: np.ndarray, start: np.ndarray
+    values: np.ndarray,
+    targets: np.ndarray,
+    penalties: np.ndarray,
+    positive: np.ndarray,
+    start: np.ndarray,
 ) -> np.ndarray:
-    """Minimise the penalised cross-entropy of these rows by Newton steps within the bounds."""
+    """Minimise the penalised cross-entropy by Newton steps within bounds.
+
+    `values` is documents x scores x columns. `penalties` pull each column's weight towards zero, in
+    imagined documents, and the weights marked `positive` may not be negative.
+    """
     if not len(values):
         return np.zeros_like(start)
     values, targets = values.astype(np.float64), targets.astype(np.float64)
@@ -71,8 +44,8 @@ def fit_weights(
     sizes[sizes < 1e-9] = 1
     flat /= sizes
     share = (targets.sum() + 0.5) / (targets.size + 1)
-    penalties = evidence.penalties * share * (1 - share)
-    lowest = np.where(evidence.positive, 0, -np.inf)
+    penalties = penalties * share * (1 - share)
+    lowest = np.where(positive, 0, -np.inf)
 
     def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
         scores = (flat @ weights).reshape(targets.shape)

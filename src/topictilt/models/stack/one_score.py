@@ -3,16 +3,10 @@
 import numpy as np
 from scipy.special import logit
 
-from topictilt.inference.ridge import Learner, Problem
-from topictilt.models.stack.logit import Evidence
+from topictilt.inference.ridge import Labelled, Learner, Problem
+from topictilt.models.stack.combining import Evidence, Rule
 from topictilt.models.stack.scorer import compress
-from topictilt.models.stack.training import (
-    Stack,
-    Training,
-    baseline_learners,
-    best_baseline,
-    prior,
-)
+from topictilt.models.stack.training import Stack, Training, baseline_learners, prior
 
 # The sum of the first two is the polarity: the stack's default, and what its gate acts on.
 _RIDGES = (
@@ -24,43 +18,49 @@ _TILTS = (Learner(None, smoothing=0.5), Learner(None, smoothing=4), Learner(None
 _SHAPE = Learner(1.0, idf_power=0.5, tilt_in_scale=3)
 _BASELINES = baseline_learners((0.1, 0.4, 1.5))
 
-_POLARITY_PENALTY = 1.0
-_INTERCEPT_PENALTY = 0.01
-# These are divided by the number of documents: a small corpus keeps close to the default.
-_MAIN_PENALTY = 5e3
-_MINOR_PENALTY = 5e4
-_TOPIC_PENALTY = 5e5
+_INTERCEPT = Rule(penalty=0.01)
+_POLARITY = Rule(penalty=1, positive=True)
+# The rest are doubted, so that a small corpus keeps close to the polarity alone.
+_MAIN, _MINOR, _TOPIC = Rule(doubt=1e4), Rule(doubt=1e5), Rule(doubt=1e6)
 
 
-def fit_one_score(training: Training, level_targets: np.ndarray, targets: np.ndarray) -> Stack:
+def fit_one_score(
+    training: Training, level_targets: np.ndarray, targets: np.ndarray, with_link: bool
+) -> Stack:
     """`targets` (documents x 1) run from 0 to 1, and `level_targets` are their means by level."""
     target = _stretch(level_targets)
     baselines, ridges, shapes, tilts = training.solve(
         [Problem(learner, target) for learner in _BASELINES],
         [Problem(learner, target) for learner in _RIDGES],
-        [Problem(_SHAPE, shape) for shape in _shapes(target, training.data.levels)],
+        [Problem(_SHAPE, shape) for shape in _shapes(target, training.data)],
         [Problem(learner, target) for learner in _TILTS],
     )
     members = ridges + tilts + shapes
-    polarity = ridges[0].held_out + ridges[1].held_out
     log_length = np.log1p(training.lengths)
     length_center = float(training.center(log_length))
     log_length -= length_center
-    groups = [
-        ([member.held_out for member in ridges + tilts], _MAIN_PENALTY),
-        ([member.held_out for member in shapes], _MINOR_PENALTY),
-        ([polarity * member.held_out for member in shapes], _MINOR_PENALTY),
-        (list(training.topics.T), _TOPIC_PENALTY),
-        ([log_length, polarity * log_length], _MINOR_PENALTY),
-    ]
-    columns = [column for group, _ in groups for column in group]
-    penalties = np.array([penalty for group, penalty in groups for _ in group])
-    values = _stack(polarity, columns)
-    # Dependent documents are fewer in effect, and each of them also weighs less.
-    dependence = _design_effect(values, targets[:, 0], training.data.folds)
-    evidence = _evidence(values, penalties * dependence**2 / len(targets))
-    weights, held_out = training.cross_fit(evidence, targets)
+    ones, topics = np.ones(len(targets)), list(training.topics.T)
 
+    def evidence(view: int) -> Evidence:
+        polarity = ridges[0].held_out[view] + ridges[1].held_out[view]
+        return _evidence(
+            ([ones], _INTERCEPT),
+            ([polarity], _POLARITY),
+            ([member.held_out[view] for member in ridges + tilts], _MAIN),
+            ([member.held_out[view] for member in shapes], _MINOR),
+            ([polarity * member.held_out[view] for member in shapes], _MINOR),
+            (topics, _TOPIC),
+            ([log_length, polarity * log_length], _MINOR),
+        )
+
+    def baseline_evidence(view: int) -> Evidence:
+        candidates = [baseline.held_out[view, :, None] for baseline in baselines]
+        best = training.best_baseline(candidates, targets, view)
+        return _evidence(([ones], _INTERCEPT), ([best[:, 0]], _POLARITY))
+
+    combiner = training.combiner(targets, with_link)
+    default = combiner.combine(evidence)
+    weights = default.weights
     base, of_polarity = weights[:2]
     edges = np.cumsum([len(members), len(shapes), len(training.topic_center)])
     of_members, of_gates, of_topics, (of_length, length_gate) = np.split(weights[2:], edges)
@@ -77,44 +77,24 @@ def fit_one_score(training: Training, level_targets: np.ndarray, targets: np.nda
         base=np.array([base]),
         empty_score=logit(prior(targets)),
     )
-    baseline = best_baseline(np.array([x.held_out[:, None] for x in baselines]), targets)
-    _, baseline = training.cross_fit(_evidence(_stack(baseline[:, 0], []), np.empty(0)), targets)
-    return Stack(scorer, held_out, baseline)
+    return Stack(scorer, default, combiner.combine(baseline_evidence))
 
 
-def _shapes(target: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
+def _shapes(target: np.ndarray, data: Labelled) -> list[np.ndarray]:
     """Targets for wording that marks a label far from the usual, far from the middle, or low."""
     if len(target) < 3:
         return []
-    offset = target - target[levels].mean()
+    offset = target - data.means(target)[:, None]
     return [_stretch(shape) for shape in (abs(offset), abs(target - 0.5), offset.clip(max=0))]
 
 
 def _stretch(values: np.ndarray) -> np.ndarray:
-    return (values - values.min()) / (np.ptp(values) or 1)
+    """Spread the last axis from 0 to 1."""
+    values = values - values.min(axis=-1, keepdims=True)
+    return values / np.maximum(values.max(axis=-1, keepdims=True), 1e-12)
 
 
-def _stack(polarity: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
-    """Documents x columns: an intercept, the polarity, and then the others."""
-    return np.stack([np.ones_like(polarity), polarity, *others], axis=1, dtype=np.float32)
-
-
-def _evidence(values: np.ndarray, other_penalties: np.ndarray) -> Evidence:
-    """The polarity's weight may not be negative: that would only fit quirks of the folds."""
-    penalties = np.concatenate([[_INTERCEPT_PENALTY, _POLARITY_PENALTY], other_penalties])
-    return Evidence(lambda rows: values[rows, None], penalties, np.arange(len(penalties)) == 1)
-
-
-def _design_effect(columns: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> float:
-    """How many times more the folds disagree about the columns than random folds would.
-
-    It is near 1 for independent documents, and large when folds hold out a few whole authors.
-    """
-    default = columns[:, :2].astype(np.float64)
-    residuals = targets - default @ np.linalg.lstsq(default, targets)[0]
-    pulls = columns * residuals[:, None]
-    pulls -= pulls.mean(axis=0)
-    pulls /= pulls.std(axis=0) + 1e-12
-    sizes = np.bincount(folds)
-    sums = np.array([np.bincount(folds, pull) for pull in pulls.T])
-    return max(1.0, float((sums**2 / sizes).sum() / (len(sums) * (len(sizes) - 1))))
+def _evidence(*groups: tuple[list[np.ndarray], Rule]) -> Evidence:
+    values = np.stack([x for columns, _ in groups for x in columns], axis=1, dtype=np.float32)
+    rules = [rule for columns, rule in groups for _ in columns]
+    return Evidence(lambda rows: values[rows, None], rules)

@@ -8,10 +8,10 @@ from scipy.special import expit
 from sklearn.base import RegressorMixin
 
 from topictilt.errors import TopicTiltError
-from topictilt.inference.folds import out_of_fold
 from topictilt.models.base import check_numbers
 from topictilt.models.stack.base import StackedModel
-from topictilt.models.stack.calibration import Errors, cross_fit_link, fit_link
+from topictilt.models.stack.calibration import Errors
+from topictilt.models.stack.combining import ALL_FOLDS
 from topictilt.models.stack.one_score import fit_one_score
 from topictilt.threads import serial_blas
 
@@ -30,11 +30,14 @@ class StackedRegressor(RegressorMixin, StackedModel):
     target_range_ : the range of the labels once far outliers are pulled in.
     """
 
-    def fit(self, X: Any, y: Any, *, shares: Any = None, folds: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, shares: Any = None, folds: Any = None, random_folds: bool = False
+    ) -> Self:
         """Fit to documents x features counts, as a matrix or `Documents`.
 
         `shares` (documents x topics) must come from a topic model that has seen no label.
         `folds` gives each document's fold; by default they are drawn at random.
+        `random_folds` says that yours hold out no groups, which makes a large fit faster.
         """
         documents = self._training_documents(X)
         y = check_numbers(self, y, documents)
@@ -43,23 +46,21 @@ class StackedRegressor(RegressorMixin, StackedModel):
         self.target_range_ = low, high = float(tamed.min()), float(tamed.max())
         targets = (tamed - low) / (high - low or 1)
         levels = _group_values(targets)
-        training = self._prepare(documents, levels, shares, folds, n_scores=1)
-        folds, usable = training.data.folds, training.usable
-        means = out_of_fold(lambda train, test: np.full(test.sum(), y[train].mean()), folds)
-
-        def calibrate(scores: np.ndarray) -> np.ndarray:
-            expected = self._in_units(cross_fit_link(scores[:, 0], targets, folds, usable))
-            return np.where(usable, expected, means)
-
+        training = self._prepare(documents, levels, 1, shares, folds, random_folds)
+        level_targets = np.bincount(levels, targets) / np.bincount(levels)
         with serial_blas():
-            level_targets = np.bincount(levels, targets) / np.bincount(levels)
-            stack = fit_one_score(training, level_targets, targets[:, None])
-            self.scorer_ = stack.scorer
-            self.link_ = fit_link(stack.held_out[usable, 0], targets[usable])
-            self.held_out_ = calibrate(stack.held_out)
-            self.baseline_held_out_ = calibrate(stack.baseline_held_out)
+            stack = fit_one_score(training, level_targets, targets[:, None], with_link=True)
+        assert stack.default.link is not None
+        self.scorer_, self.link_ = stack.scorer, stack.default.link
+        means = training.out_of_fold(
+            lambda train, test: np.full(test.sum(), y[train].mean()), ALL_FOLDS
+        )
+        self.held_out_, self.baseline_held_out_ = (
+            np.where(training.usable, self._in_units(combined.expected[:, 0]), means)
+            for combined in (stack.default, stack.baseline)
+        )
         # Under the final link: near the range's ends, errors depend on its smallest details.
-        self.errors_ = Errors.fit(self._expected(stack.held_out, ~usable), y)
+        self.errors_ = Errors.fit(self._expected(stack.default.scores, ~training.usable), y)
         self.errors_without_text_ = Errors.fit(np.full(len(y), self.mean_), y)
         return self
 

@@ -1,6 +1,6 @@
 """What both forms of the stack train on, and the linear baseline that they are held against."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from topictilt.inference.documents import Block, Documents
 from topictilt.inference.folds import out_of_fold
 from topictilt.inference.ridge import Labelled, Learner, Problem, Solution, solve
 from topictilt.inference.windows import Windows
-from topictilt.models.stack.logit import Evidence, cross_fit
+from topictilt.models.stack.combining import ALL_FOLDS, Combined, Combiner
 from topictilt.models.stack.scorer import Scorer
 
 # Features times classes. Past it, only the most frequent features get weights.
@@ -21,8 +21,8 @@ _IMAGINED_DOCUMENTS = 1.0
 
 class Stack(NamedTuple):
     scorer: Scorer
-    held_out: np.ndarray  # documents x scores
-    baseline_held_out: np.ndarray
+    default: Combined
+    baseline: Combined
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Training:
         folds: np.ndarray,
         shares: np.ndarray,
         n_scores: int,
+        nested: bool,
         seed: int,
         n_jobs: int | None,
     ) -> "Training":
@@ -52,7 +53,7 @@ class Training:
         lengths = np.zeros(len(levels), int)
         for rows, counts in windows.visit(np.random.default_rng(seed)):
             lengths[rows] = np.diff(counts.indptr)
-        return cls(Labelled(windows, levels, folds), lengths, np.sqrt(shares), seed, n_jobs)
+        return cls(Labelled(windows, levels, folds, nested), lengths, np.sqrt(shares), seed, n_jobs)
 
     @property
     def usable(self) -> np.ndarray:
@@ -81,19 +82,31 @@ class Training:
         solutions = iter(solve(self.data, problems, self.seed, self.n_jobs))
         return [[next(solutions) for _ in group] for group in groups]
 
-    def cross_fit(self, evidence: Evidence, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return cross_fit(evidence, targets, self.data.folds, self.usable)
+    def combiner(self, targets: np.ndarray, with_link: bool = False) -> Combiner:
+        return Combiner(targets, self.data.folds, self.usable, self.data.nested, with_link)
+
+    def out_of_fold(self, fit_predict: Callable[..., np.ndarray], view: int) -> np.ndarray:
+        """Out-of-fold predictions in this view: no fit sees the fold of that number."""
+        folds = self.data.folds
+        return out_of_fold(lambda train, test: fit_predict(train & (folds != view), test), folds)
+
+    def held_out_prior(self, targets: np.ndarray, view: int = ALL_FOLDS) -> np.ndarray:
+        return self.out_of_fold(
+            lambda train, test: np.tile(prior(targets[train]), (test.sum(), 1)), view
+        )
+
+    def best_baseline(
+        self, candidates: list[np.ndarray], targets: np.ndarray, view: int
+    ) -> np.ndarray:
+        """Of held-out scores (each documents x scores), those that follow the targets best."""
+        rows = self.data.folds != view
+        centred = (targets[rows] - targets[rows].mean(axis=0)).ravel()
+        fits = [centred @ x[rows].ravel() / (x[rows].std() + 1e-12) for x in candidates]
+        return candidates[np.argmax(fits)]
 
 
 def baseline_learners(penalties: Sequence[float]) -> list[Learner]:
     return [Learner(penalty, tfidf=True, epochs=4) for penalty in penalties]
-
-
-def best_baseline(candidates: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Of held-out scores (penalties x documents x scores), those that follow the targets best."""
-    centred = (targets - targets.mean(axis=0)).ravel()
-    fits = [centred @ scores.ravel() / (scores.std() + 1e-12) for scores in candidates]
-    return candidates[np.argmax(fits)]
 
 
 def prior(targets: np.ndarray) -> np.ndarray:
@@ -101,10 +114,6 @@ def prior(targets: np.ndarray) -> np.ndarray:
     n_classes = max(targets.shape[1], 2)
     counts = targets.sum(axis=0, dtype=np.float64) + _IMAGINED_DOCUMENTS / n_classes
     return counts / (len(targets) + _IMAGINED_DOCUMENTS)
-
-
-def held_out_prior(targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    return out_of_fold(lambda train, test: np.tile(prior(targets[train]), (test.sum(), 1)), folds)
 
 
 def _count_documents(block: Block) -> np.ndarray:
