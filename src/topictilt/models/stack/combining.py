@@ -75,7 +75,8 @@ class Combiner:
         # Refinements are worth about as much as the evidence that they refine.
         noise = _noise_to_signal(values[:, :, positive.argmax()], targets)
         caution = dependence * max(noise, 1)
-        penalties = caution * penalty + dependence**2 * noise * doubt / max(len(rows), 1)
+        penalties = penalty * np.where(positive, caution, 1)
+        penalties += doubt * noise * dependence**2 / max(len(rows), 1)
         weights = fit_weights(values, targets, penalties, positive, start)
         if not self.with_link:
             return weights, None
