@@ -13,6 +13,7 @@ from topictilt.version import __version__
 if TYPE_CHECKING:
     from topictilt.analysis.comparing import compare
     from topictilt.analysis.demo import state_of_the_union
+    from topictilt.analysis.estimator_shards import sharded
     from topictilt.analysis.fitting import fit
     from topictilt.analysis.result import Analysis
     from topictilt.analysis.saving import load, save
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "analysis.comparing": ("compare",),
     "analysis.demo": ("state_of_the_union",),
+    "analysis.estimator_shards": ("sharded",),
     "analysis.fitting": ("fit",),
     "analysis.result": ("Analysis",),
     "analysis.saving": ("load", "save"),

@@ -5,8 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from contextvars import copy_context
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 _THREAD_NAME = "topictilt"
 _cores = cache(cpu_count)
+_is_alone = ContextVar("is_alone", default=False)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -41,7 +42,7 @@ def thread_map(
     A call from inside the pool runs serially, so nested maps cannot deadlock.
     """
     n_threads = count_threads(n_jobs)
-    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    is_nested = _is_alone.get() or threading.current_thread().name.startswith(_THREAD_NAME)
     if n_threads == 1 or is_nested or (isinstance(items, Sized) and len(items) < 2):
         yield from map(function, items)
         return
@@ -57,6 +58,16 @@ def thread_map(
     finally:
         for future in pending:
             future.cancel()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep this thread's maps to itself: on a Dask worker, other tasks have the other cores."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
 
 
 _blas = cache(ThreadpoolController)

@@ -9,9 +9,10 @@ from topictilt.analysis.dataset import count, describe_like, required_columns
 from topictilt.analysis.findings import documents_table, find, study_of
 from topictilt.analysis.options import Options
 from topictilt.analysis.result import Analysis
-from topictilt.analysis.sample import Sample, checked, find_exclusions
+from topictilt.analysis.sample import Sample
 from topictilt.analysis.scoring import Coverage
-from topictilt.read import Source, read_table
+from topictilt.analysis.streaming import read_within_budget
+from topictilt.read import Source
 from topictilt.threads import serial_blas
 
 _OF_THE_FIT = (
@@ -21,26 +22,28 @@ _OF_THE_FIT = (
 _OPTIONAL_COLUMNS = ("id", "group", "weight", "segment")
 
 
-def apply(analysis: Analysis, source: Source) -> Analysis:
+def apply(analysis: Analysis, source: Source, memory: str | None) -> Analysis:
     """Keep the topics and the predictor; measure shares, wording and examples on `source`."""
     options, preprocessor = analysis.options, analysis.preprocessor
+    columns = analysis.layout.columns
     with progress.stage("Reading the data"):
         essential = replace(options, **dict.fromkeys(_OPTIONAL_COLUMNS))
-        table = read_table(source, required_columns(essential))
+        table, rows = read_within_budget(
+            source, required_columns(essential), replace(essential, memory=memory), columns
+        )
         options, absent = _without_absent(options, table.frame.columns)
-        dataset = describe_like(table, options, analysis.layout.columns)
+        dataset = replace(describe_like(table, options, columns), input_rows=rows)
         counts = count(preprocessor, table, dataset.texts, options.threads)
     coverage = Coverage()
     coverage.add(counts)
     coverage.warn_of_drift(preprocessor.known_share)
-    reasons = find_exclusions(dataset, counts, options)
-    sample = checked(Sample(dataset, preprocessor, counts, reasons, options))
+    sample = Sample.of(dataset, preprocessor, counts, options)
     analysis.layout.check_estimable(sample.values, options)
 
     with serial_blas():
         study = study_of(sample, analysis.layout, analysis.model.topics_)
         # The predictor may have seen these labels, so nothing here is scored against them.
-        tables, notes = find(sample, study, held_out=None)
+        tables, notes = find(sample, sample, study, held_out=None)
         predictions = analysis.predictor.expected(counts.select(sample.rows), options.threads)
         tables["documents"] = documents_table(sample, study, analysis.predictor, predictions)
     facts: dict[str, Any] = {**analysis.summary, **summary.describe_sample(sample)}
@@ -50,6 +53,7 @@ def apply(analysis: Analysis, source: Source) -> Analysis:
     labels = analysis.general_tables["topics"].select("topic", "label", "stability")
     tables["topics"] = tables["topics"].update(labels, on="topic")
     facts |= {"applied": True, "source": summary.name_of(source), "seconds": None}
+    facts["sampled"] = rows is not None
     facts["notes"] = [
         "A saved model was applied to this data. The held-out scores are those of its own fit.",
         *(f"The data has no column '{name}', so it is not used." for name in absent),

@@ -2,20 +2,22 @@
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from topictilt import progress
-from topictilt.analysis.dataset import as_source
-from topictilt.analysis.fitting import count_topics, read_dataset
+from topictilt.analysis.dataset import as_source, describe, required_columns
+from topictilt.analysis.fitting import check_model, count_topics
 from topictilt.analysis.held_out import DEFAULT
 from topictilt.analysis.layout import Layout
 from topictilt.analysis.options import Extras, Options, from_keywords
 from topictilt.analysis.outputs import check_not_input
 from topictilt.analysis.predictor import as_target, fit_stack, fit_topics, infer_shares
 from topictilt.analysis.sample import Sample, prepare
+from topictilt.analysis.streaming import read_within_budget
 from topictilt.analysis.summary import sample_notes
 from topictilt.errors import TopicTiltError
 from topictilt.evaluate.compare import Entry, comparison_table, contenders, run_models
@@ -55,8 +57,16 @@ def run_comparison(
     if out is not None:
         check_table_path(out)
         check_not_input([Path(out).expanduser()], source)
+    if options.scheduler or extras.client:
+        raise TopicTiltError(
+            "compare runs on this machine, on a sample if need be. Drop --scheduler."
+        )
+    with progress.stage("Reading the data"):
+        data, rows = read_within_budget(source, required_columns(options), options)
+        dataset = replace(describe(data, options), input_rows=rows)
+    check_model(options, dataset)
     with serial_blas():
-        table = _compare(prepare(read_dataset(source, options), options, extras))
+        table = _compare(prepare(dataset, options, extras))
     if out is not None:
         write_table(table, out)
     return table
@@ -77,7 +87,16 @@ def _compare(sample: Sample) -> pl.DataFrame:
     with progress.stage("Fitting the predictor"):
         start = time.perf_counter()
         shares = infer_shares(fit_topics(documents, seed, threads), documents)
-        _, stack = fit_stack(column, sample.features, values, shares, folds, seed, threads)
+        _, stack = fit_stack(
+            column,
+            sample.features,
+            values,
+            shares,
+            folds,
+            seed,
+            threads,
+            random_folds=sample.groups is None,
+        )
     settings = {options.model: options.model_settings}
     models = contenders(bool(column.levels), n_topics, seed, threads, settings)
     entries = [

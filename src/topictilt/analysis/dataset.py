@@ -30,10 +30,15 @@ class Dataset:
     weights: np.ndarray | None
     group_column: str | None
     notes: tuple[str, ...]
+    input_rows: np.ndarray | None = None  # their positions, if these rows are a sample of the input
 
     @property
     def groups(self) -> pl.Series | None:
         return None if self.group_column is None else self.table.frame[self.group_column]
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' positions in the input."""
+        return rows if self.input_rows is None else self.input_rows[rows]
 
 
 def required_columns(options: Options) -> list[str]:
@@ -44,16 +49,25 @@ def required_columns(options: Options) -> list[str]:
 
 def describe(table: Table, options: Options) -> Dataset:
     """Decide how each column is read, and whether one of the others names authors."""
-    frame, kinds, references = table.frame, options.pairs("kind"), options.pairs("reference")
     texts = texts_of(table, options.text)
+    return with_group(replace(describe_labels(table, options), texts=texts), options)
+
+
+def describe_labels(table: Table, options: Options) -> Dataset:
+    """The covariates and weights alone."""
+    frame, kinds, references = table.frame, options.pairs("kind"), options.pairs("reference")
     columns, values = {}, {}
     for name in options.covariates:
         columns[name], values[name] = read_column(
             frame[name], kinds.get(name), references.get(name)
         )
     notes = [*table.notes, *(note for column in columns.values() for note in column.notes)]
+    return Dataset(table, None, columns, values, _weights(frame, options), None, tuple(notes))
 
-    group = options.named_group
+
+def with_group(dataset: Dataset, options: Options) -> Dataset:
+    frame, columns, values = dataset.table.frame, dataset.columns, dataset.values
+    group, notes = options.named_group, list(dataset.notes)
     if options.group is None:
         group = find_author_column(frame, values[options.by[0]], (*options.text, *columns))
         if group is not None:
@@ -62,7 +76,7 @@ def describe(table: Table, options: Options) -> Dataset:
                 f"'{options.by[0]}'. It was taken as the group, so scores are for unseen groups. "
                 "Turn this off with --group none."
             )
-    return Dataset(table, texts, columns, values, _weights(frame, options), group, tuple(notes))
+    return replace(dataset, group_column=group, notes=tuple(notes))
 
 
 def describe_like(table: Table, options: Options, columns: Mapping[str, Column]) -> Dataset:
@@ -96,7 +110,8 @@ def texts_of(table: Table, names: Sequence[str]) -> pl.Series | None:
         return None
     if not names:
         raise TopicTiltError(
-            f"Name the column of texts with --text. The columns are: {', '.join(table.frame.columns)}."
+            f"Name the column of texts with --text. The columns are: "
+            f"{', '.join(table.frame.columns)}."
         )
     columns = [table.frame[name] for name in names]
     are_tokens = [column.dtype == pl.List for column in columns]

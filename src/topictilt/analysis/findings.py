@@ -9,7 +9,7 @@ import polars as pl
 from topictilt import progress
 from topictilt.analysis.layout import Layout
 from topictilt.analysis.predictor import Predictor, as_columns
-from topictilt.analysis.sample import Sample
+from topictilt.analysis.sample import Rows, Sample
 from topictilt.explore.overview import explore_all
 from topictilt.explore.study import Study
 from topictilt.inference.documents import Documents
@@ -33,14 +33,14 @@ def study_of(sample: Sample, layout: Layout, topics: Topics) -> Study:
         group_column=dataset.group_column,
         weights=None if dataset.weights is None else dataset.weights[rows],
         duplicates=sample.fingerprints,
-        rows=rows,
+        rows=sample.input_rows,
         texts=None if dataset.texts is None else dataset.texts.gather(rows),
         preprocessor=sample.preprocessor,
     )
 
 
 def find(
-    sample: Sample, study: Study, held_out: dict[str, np.ndarray] | None
+    sample: Sample, whole: Rows, study: Study, held_out: dict[str, np.ndarray] | None
 ) -> tuple[Tables, list[str]]:
     """Words, effects and examples, with notes on them. `held_out` has predictions by column."""
     options, frame = sample.options, sample.dataset.table.frame
@@ -49,7 +49,8 @@ def find(
         tables, notes = explore_all(
             study, held_out, segment, options.seed, n_words=options.words, ranking=options.ranking
         )
-    return {**tables, "exclusions": sample.exclusions(), "columns": _columns(sample)}, notes
+    columns = _columns(whole, sample.preprocessor.language)
+    return {**tables, "exclusions": whole.exclusions(), "columns": columns}, notes
 
 
 def documents_table(
@@ -67,14 +68,28 @@ def documents_table(
             name: np.concatenate([predictions[name], expected])[order]
             for name, expected in predictor.expected(counts, threads).items()
         }
+    rows = sample.dataset.locate(np.arange(frame.height))
+    ids = None if sample.options.id is None else frame[sample.options.id]
+    return rows_table(rows, ids, shares, predictor, predictions, sample.reasons)
+
+
+def rows_table(
+    rows: np.ndarray,
+    ids: pl.Series | None,
+    shares: np.ndarray,
+    predictor: Predictor,
+    predictions: dict[str, np.ndarray],
+    reasons: pl.Series,
+) -> pl.DataFrame:
     results = [
+        pl.Series("row", rows, pl.Int64),
         *share_columns(shares),
         *(s for name, p in predictions.items() for s in as_columns(predictor.columns[name], p)),
-        sample.reasons,
+        reasons,
     ]
-    table = pl.DataFrame(results).with_row_index("row").cast({"row": pl.Int64})
-    if (name := sample.options.id) is not None:
-        table.insert_column(1, frame[name].alias(unused_name(name, table.columns)))
+    table = pl.DataFrame(results)
+    if ids is not None:
+        table.insert_column(1, ids.alias(unused_name(ids.name, table.columns)))
     return table
 
 
@@ -88,10 +103,10 @@ def unused_name(name: str, taken: Any) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
-def _columns(sample: Sample) -> pl.DataFrame:
+def _columns(sample: Rows, language: str) -> pl.DataFrame:
     """How each column was read, and in which role."""
     options, dataset = sample.options, sample.dataset
-    rows = [(name, "text", "text", sample.preprocessor.language) for name in options.text]
+    rows = [(name, "text", "text", language) for name in options.text]
     for name, column in dataset.columns.items():
         role = (
             "by" if name in options.by else "control" if name in options.control else "prevalence"
@@ -99,7 +114,7 @@ def _columns(sample: Sample) -> pl.DataFrame:
         span = f"{column.display(column.low)} to {column.display(column.high)}"
         rows.append((name, role, column.kind, ", ".join(column.levels) or span))
     if dataset.group_column is not None:
-        rows.append((dataset.group_column, "group", "label", f"{len(sample.group_names):,} groups"))
+        rows.append((dataset.group_column, "group", "label", f"{sample.n_groups:,} groups"))
     single = {"weight": "number", "segment": "label", "id": "label"}
     rows += [
         (getattr(options, r), r, kind, "") for r, kind in single.items() if getattr(options, r)

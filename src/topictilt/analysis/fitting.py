@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -10,18 +11,22 @@ import polars as pl
 
 from topictilt import progress
 from topictilt.analysis import summary
-from topictilt.analysis.dataset import Dataset, as_source, describe, required_columns
-from topictilt.analysis.findings import documents_table, find, study_of
+from topictilt.analysis.dataset import Dataset, as_source
+from topictilt.analysis.findings import find, study_of
 from topictilt.analysis.held_out import assess, held_out_summary
 from topictilt.analysis.layout import Layout
 from topictilt.analysis.options import AUTO, Extras, Options, from_keywords
 from topictilt.analysis.outputs import check_destination
 from topictilt.analysis.result import Analysis
-from topictilt.analysis.sample import Sample, prepare
+from topictilt.analysis.row_files import RowFiles
+from topictilt.analysis.sample import Sample
+from topictilt.analysis.scope import Scope
+from topictilt.analysis.streaming import open_scope
 from topictilt.evaluate.choose_topics import choose_topics
 from topictilt.evaluate.stability import stability
+from topictilt.inference.array_files import StaleWorkError
 from topictilt.models.catalog import build_model, model_tables
-from topictilt.read import Source, read_table
+from topictilt.read import Source
 from topictilt.tables import Tables
 from topictilt.threads import serial_blas
 from topictilt.version import __version__
@@ -48,73 +53,105 @@ def fit(
         function from a text to its tokens.
     """
     source, keywords = as_source(data, {"text": text, "by": by, **options})
-    return run(source, *from_keywords(keywords), out)
+    return run(source, *from_keywords(keywords), out, keep_documents=True)
 
 
 def run(
-    source: Source, options: Options, extras: Extras, out: str | os.PathLike[str] | None
+    source: Source,
+    options: Options,
+    extras: Extras,
+    out: str | os.PathLike[str] | None,
+    keep_documents: bool = False,
 ) -> Analysis:
-    """`fit`, once its arguments are checked."""
+    """`fit`, once its arguments are checked.
+
+    A table of documents that is too large for memory outlasts the call only with `keep_documents`.
+    """
     start = time.perf_counter()
     if out is not None:
         check_destination(out, source, options.stop_words)
-    with serial_blas():
-        analysis = analyse(prepare(read_dataset(source, options), options, extras))
-    analysis.summary["source"] = summary.name_of(source)
-    analysis.summary["seconds"] = round(time.perf_counter() - start, 2)
-    if out is not None:
-        analysis.write(out)
-    return analysis
+
+    def attempt() -> Analysis:
+        check = partial(check_model, options)
+        with serial_blas(), open_scope(source, options, extras, out, check) as scope:
+            analysis = analyse(scope, options)
+            del scope  # Writing needs its room.
+            analysis.summary["source"] = summary.name_of(source)
+            analysis.summary["seconds"] = round(time.perf_counter() - start, 2)
+            if out is not None:
+                analysis.write(out)
+            if analysis.row_files and keep_documents:
+                analysis.row_files.keep(options.scratch)
+            else:
+                analysis.row_files = None
+        return analysis
+
+    with suppress(StaleWorkError):
+        return attempt()
+    progress.note("The working files were damaged or did not match, so the fit starts afresh.")
+    return attempt()
 
 
-def read_dataset(source: Source, options: Options) -> Dataset:
-    with progress.stage("Reading the data"):
-        dataset = describe(read_table(source, required_columns(options)), options)
-    _build(options, dataset, n_topics=1)  # Refuse an unsuitable model before the long work.
-    return dataset
+def check_model(options: Options, dataset: Dataset) -> None:
+    """Refuse an unsuitable model before the long work."""
+    _build(options, dataset, n_topics=1)
 
 
-def analyse(sample: Sample) -> Analysis:
-    options, preprocessor = sample.options, sample.preprocessor
-    layout = Layout.of(sample.dataset.columns, sample.values, options)
+def analyse(scope: Scope, options: Options) -> Analysis:
+    sample, whole, fitted = scope.sample, scope.whole, scope.for_topics
+    preprocessor = sample.preprocessor
+    layout = Layout.of(fitted.dataset.columns, fitted.values, options)
+    if sample is not whole:
+        layout.check_estimable(sample.values, options)
     model, tables = _choose_model(sample, layout)
     with progress.stage("Fitting topics"):
-        notes = layout.fit(model, sample.documents, sample.values)
-    assessment = assess(sample, model)
+        notes = layout.fit(model, fitted.documents, fitted.values)
+    assessment = assess(scope.for_predictor, sample, model)
     study = study_of(sample, layout, model.topics_)
-    found, effect_notes = find(sample, study, assessment.predictions)
+    found, effect_notes = find(sample, whole, study, scope.sample_predictions(assessment))
     tables |= {
         **found,
         **assessment.tables,
         **model_tables(model, preprocessor.terms, layout.first.name, layout.first.levels),
         "convergence": _convergence(model),
         "signature_terms": preprocessor.signature_terms,
-        "documents": documents_table(sample, study, assessment.predictor, assessment.predictions),
     }
     if options.stability:
-        refit = partial(layout.fit, documents=sample.documents, values=sample.values)
+        refit = partial(layout.fit, documents=fitted.documents, values=fitted.values)
         scores = stability(model, refit, options.stability)
         tables["topics"] = tables["topics"].with_columns(stability=scores)
     if not model.history_.converged and options.model_settings.get("method") != "online":
         notes.append("The topics were still changing. Allow more passes with --set max_iter=500.")
+    rows = scope.documents_table(study, assessment)
+    tables |= {} if isinstance(rows, RowFiles) else {"documents": rows}
+    notes = [*scope.notes(), *summary.sample_notes(whole), *preprocessor.notes, *notes]
     facts = {
-        **summary.describe_sample(sample),
+        **summary.describe_sample(whole),
         "terms": len(preprocessor.terms),
         "topics": study.n_topics,
         "model": options.model,
         "text": list(options.text),
         "by": list(options.by),
         "language": preprocessor.language,
-        "columns": summary.describe_columns(sample),
+        "columns": summary.describe_columns(whole),
         "held_out": held_out_summary(tables["scores"], options.by[0]),
         "converged": model.history_.converged,
-        "notes": [*summary.sample_notes(sample), *preprocessor.notes, *notes, *effect_notes],
+        "notes": [*notes, *effect_notes],
+        "streaming": scope.facts(),
         "settings": _settings(options, model),
         "version": __version__,
     }
     # The model file is for sending on, so it names nothing of this machine.
-    kept = replace(options, stop_words=None, scheduler=None, group=sample.dataset.group_column)
-    return Analysis.of(kept, preprocessor, layout, model, assessment.predictor, tables, facts)
+    kept = replace(
+        options,
+        stop_words=None,
+        memory=None,
+        scheduler=None,
+        scratch=None,
+        group=whole.dataset.group_column,
+    )
+    analysis = Analysis.of(kept, preprocessor, layout, model, assessment.predictor, tables, facts)
+    return replace(analysis, row_files=rows if isinstance(rows, RowFiles) else None)
 
 
 def count_topics(sample: Sample, layout: Layout) -> tuple[int, Tables]:
@@ -164,5 +201,6 @@ def _settings(options: Options, model: Any) -> dict[str, Any]:
         **given,
         "stop_words": stop_words,
         "scheduler": scheduler,
+        "scratch": summary.name_of(options.scratch),
         "estimator": model.get_params(),
     }

@@ -15,7 +15,7 @@ from topictilt.analysis.predictor import (
     fit_topics,
     infer_shares,
 )
-from topictilt.analysis.sample import Sample
+from topictilt.analysis.sample import Rows, Sample
 from topictilt.evaluate.scores import calibration, cross_predict, guess, score, score_table
 from topictilt.tables import Tables
 
@@ -32,33 +32,39 @@ class Assessment:
     tables: Tables
 
 
-def assess(sample: Sample, model: Any) -> Assessment:
-    """Every prediction that is scored comes from models that never saw its label."""
-    options, columns = sample.options, sample.dataset.columns
-    first, plan = options.by[0], RANDOM if sample.groups is None else UNSEEN
+def assess(training: Rows, sample: Sample, model: Any) -> Assessment:
+    """Every prediction that is scored comes from models that never saw its label.
+
+    The predictor learns from `training`. Its topics, and the plain model, make do with `sample`.
+    """
+    options, columns = training.options, training.dataset.columns
+    first, plan = options.by[0], RANDOM if training.groups is None else UNSEEN
+    seed, threads = options.seed, options.threads
     rows: list[dict[str, Any]] = []
 
-    def record(name: str, folds: str, predictions: dict[str, np.ndarray]) -> None:
+    def record(
+        name: str, folds: str, values: np.ndarray, predictions: dict[str, np.ndarray]
+    ) -> None:
         for method, predicted in predictions.items():
-            scores = score(sample.values[name], predicted)
+            scores = score(values, predicted)
             rows.append({"covariate": name, "method": method, "folds": folds, **scores})
 
     with progress.stage("Fitting the predictor", len(options.by) + (plan == UNSEEN) + 1) as advance:
-        topics = fit_topics(sample.documents, options.seed, options.threads)
-        features, shares = sample.features, infer_shares(topics, sample.documents)
+        topics = fit_topics(sample.documents, seed, threads)
+        features, shares = training.features, infer_shares(topics, training.documents)
         advance()
         stacks, predictions = {}, {}
-        jobs = [(name, plan, sample.folds) for name in options.by]
+        jobs = [(name, plan, training.folds) for name in options.by]
         if plan == UNSEEN:
-            jobs.append((first, RANDOM, sample.plan_folds(None)))
+            jobs.append((first, RANDOM, training.plan_folds(None)))
         for name, kind, folds in jobs:
-            column, values = columns[name], sample.values[name]
+            column, values = columns[name], training.values[name]
             stack, held_out = fit_stack(
-                column, features, values, shares, folds, options.seed, options.threads
+                column, features, values, shares, folds, seed, threads, random_folds=kind == RANDOM
             )
             blind = guess(values, folds, len(column.levels))
             scored = {DEFAULT: held_out.default, "linear baseline": held_out.baseline}
-            record(name, kind, {**scored, "guess": blind})
+            record(name, kind, values, {**scored, "guess": blind})
             if kind == plan:
                 stacks[name], predictions[name] = stack, held_out.default
             advance()
@@ -69,9 +75,9 @@ def assess(sample: Sample, model: Any) -> Assessment:
             plain.set_params(topic_tilt=False)
         y = as_target(columns[first], sample.values[first])
         predicted = cross_predict(plain, sample.documents, y, sample.folds, _ENOUGH_FOR_PLAIN_MODEL)
-        record(first, plan, {"plain model": predicted})
+        record(first, plan, sample.values[first], {"plain model": predicted})
 
-    curves = [calibration(name, sample.values[name], predictions[name]) for name in options.by]
+    curves = [calibration(name, training.values[name], predictions[name]) for name in options.by]
     return Assessment(
         Predictor(topics, stacks, {name: columns[name] for name in options.by}),
         predictions,

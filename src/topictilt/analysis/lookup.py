@@ -24,9 +24,13 @@ class TableLookup(ABC):
     @abstractmethod
     def tables(self) -> Tables: ...
 
+    @abstractmethod
+    def _tables_with(self, name: str) -> Tables:
+        """`tables`, and this one too if it has to be read from disk."""
+
     def table(self, name: str, **where: Any) -> pl.DataFrame:
         """A table, narrowed by columns' values: `table("words", topic=[1, 3], side="high")`."""
-        tables = self.tables
+        tables = self._tables_with(name)
         if name not in tables:
             raise TopicTiltError(
                 f"This analysis has no table '{name}'. It has: {', '.join(tables)}. A loaded "

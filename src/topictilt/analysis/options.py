@@ -88,6 +88,8 @@ class Options:
         half of the machine's.
     scheduler
         The address of a Dask scheduler to run on.
+    scratch
+        The folder for a streamed fit's shards and checkpoints. By default, the output folder.
     """
 
     text: tuple[str, ...] = ()
@@ -120,6 +122,7 @@ class Options:
     threads: int | None = None
     memory: str | None = None
     scheduler: str | None = None
+    scratch: str | None = None
 
     def __post_init__(self) -> None:
         if not self.by:

@@ -48,8 +48,11 @@ def check_not_input(outputs: list[Path], *sources: Source) -> None:
 
 def write_folder(analysis: "Analysis", folder: PathLike, quotes: bool, with_model: bool) -> None:
     """Write everything, or on any failure nothing. Stale outputs of an earlier run go."""
-    tables = analysis.shown_tables(quotes)
-    names = [n for n in CSV_TABLES if n in tables and (n in _ALWAYS or not tables[n].is_empty())]
+    shown = analysis.shown_tables(quotes)
+    tables = {n: t.lazy() for n, t in shown.items() if n in _ALWAYS or not t.is_empty()}
+    if analysis.row_files is not None:
+        tables["documents"] = analysis.scan_documents()
+    names = [name for name in CSV_TABLES if name in tables]
     owned = [name for name in FILES if with_model or name != MODEL]
     with progress.stage("Writing the results"), store.staged(folder, owned) as draft:
 

@@ -1,7 +1,7 @@
 """A fitted analysis: its tables, predictions, report and files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
@@ -13,6 +13,7 @@ from topictilt.analysis.lookup import TableLookup
 from topictilt.analysis.options import Options
 from topictilt.analysis.outputs import PathLike
 from topictilt.analysis.predictor import Predictor
+from topictilt.analysis.row_files import RowFiles
 from topictilt.corpus.preprocess import Preprocessor
 from topictilt.errors import TopicTiltError
 from topictilt.explore.naming import Naming
@@ -42,6 +43,8 @@ class Analysis(TableLookup):
     general_tables: Tables
     naming: Naming = field(default_factory=Naming)
     document_tables: Tables = field(default_factory=dict, metadata={"stored": False})
+    # The table of documents, when it is too large to be among the others.
+    row_files: RowFiles | None = field(default=None, metadata={"stored": False})
 
     @classmethod
     def of(
@@ -64,6 +67,17 @@ class Analysis(TableLookup):
         """Every table by name, after any renaming, merging and hiding of topics."""
         return self.naming.apply({**self.general_tables, **self.document_tables})
 
+    def scan_documents(self) -> pl.LazyFrame:
+        """`documents()` as a lazy frame, which for a streamed fit reads from disk as needed."""
+        if self.row_files is None:
+            return self.documents().lazy()
+        return self.naming.apply_to_shares(self.row_files.scan())
+
+    def _tables_with(self, name: str) -> Tables:
+        if name != "documents" or self.row_files is None:
+            return self.tables
+        return {**self.tables, name: self.scan_documents().collect()}
+
     def shown_tables(self, quotes: bool) -> Tables:
         return {name: t for name, t in self.tables.items() if quotes or name not in VERBATIM}
 
@@ -77,9 +91,16 @@ class Analysis(TableLookup):
         coverage.warn_of_drift(self.preprocessor.known_share)
         return scoring.predict_counts(self, counts, self.options.threads)
 
-    def predict_file(self, data: Any, path: PathLike) -> int:
-        """Write the rows of `data` with their predictions to `path`, in bounded memory."""
-        return scoring.predict_file(self, data, path, self.options.threads)
+    def predict_file(
+        self, data: Any, path: PathLike, *, memory: str | None = None, scheduler: Any = None
+    ) -> int:
+        """Write the rows of `data` with their predictions to `path`, in bounded memory.
+
+        `memory` and `scheduler` are as in `fit`.
+        """
+        return scoring.predict_file(
+            self, data, path, replace(self.options, memory=memory), scheduler
+        )
 
     def explain(self, data: Any, by: str | None = None, top: int | None = 10) -> pl.DataFrame:
         """What moved each text's prediction of `by`: its `top` terms, and the remainder.
@@ -93,11 +114,14 @@ class Analysis(TableLookup):
             )
         return self.predictor.explain(scoring.count_new(self, data), self.preprocessor, by, top)
 
-    def apply(self, data: Any) -> "Analysis":
-        """The same topics and predictor, with words, effects and examples measured on `data`."""
+    def apply(self, data: Any, *, memory: str | None = None) -> "Analysis":
+        """The same topics and predictor, with words, effects and examples measured on `data`.
+
+        Of data that does not fit in `memory` a random sample is taken, and a note says so.
+        """
         from topictilt.analysis.applying import apply
 
-        return apply(self, data)
+        return apply(self, data, memory)
 
     def rename(self, topic: int, label: str | None) -> Self:
         """Give a topic a label of your own, or with None its automatic one again."""
@@ -146,10 +170,13 @@ class Analysis(TableLookup):
 
     def export(self, path: PathLike, table: str | None = None) -> None:
         """Write one table as .csv, .parquet or .xlsx, or else all of them as one workbook."""
-        if table is not None:
+        if table == "documents":
+            store.write_table(self.scan_documents(), path)
+        elif table is not None:
             store.write_table(self.table(table), path)
         elif str(path).lower().endswith(".xlsx"):
-            store.write_workbook(self.shown_tables(self.options.quotes), path)
+            rows = {"documents": self.documents()} if self.row_files else {}
+            store.write_workbook(self.shown_tables(self.options.quotes) | rows, path)
         else:
             raise TopicTiltError("Name a table, or end the path in .xlsx to write them all.")
 

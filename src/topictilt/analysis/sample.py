@@ -1,9 +1,11 @@
 """The rows that a fit can use, counted and laid out for the models. The others get a reason."""
 
 import re
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,27 +31,46 @@ from topictilt.read.text import read_text
 _EXAMPLE_ROWS = 20
 
 
-@dataclass(frozen=True)
-class Sample:
-    """`dataset`, `counts` and `reasons` cover every input row; the properties, those in use."""
+class Tally(NamedTuple):
+    """The little that is kept of each row's counts, wherever those are."""
+
+    has_words: np.ndarray
+    has_terms: np.ndarray
+    fingerprints: np.ndarray
+
+    @classmethod
+    def of(cls, counts: Counts) -> "Tally":
+        return cls(counts.n_tokens > 0, np.diff(counts.terms.indptr) > 0, counts.fingerprints)
+
+
+class Rows(ABC):
+    """`dataset`, `tally` and `reasons` cover every row; the properties, those in use."""
 
     dataset: Dataset
-    preprocessor: Preprocessor
-    counts: Counts
     reasons: pl.Series  # why a row is excluded, or null
     options: Options
+    tally: Tally
+
+    @cached_property
+    @abstractmethod
+    def documents(self) -> Documents: ...
+
+    @property
+    @abstractmethod
+    def features(self) -> sparse.csr_array | Documents: ...
+
+    @property
+    @abstractmethod
+    def n_feature_entries(self) -> int: ...
 
     @cached_property
     def rows(self) -> np.ndarray:
         return np.flatnonzero(self.reasons.is_null().to_numpy())
 
-    @cached_property
-    def documents(self) -> Documents:
-        return Documents.from_matrix(self._used(self.counts.terms), self.options.threads)
-
     @property
-    def features(self) -> sparse.csr_array:
-        return self._used(self.counts.features)
+    def input_rows(self) -> np.ndarray:
+        """The rows' positions in the input, of which the dataset may be a sample."""
+        return self.dataset.locate(self.rows)
 
     @cached_property
     def values(self) -> dict[str, np.ndarray]:
@@ -57,12 +78,16 @@ class Sample:
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
-        return self.counts.fingerprints[self.rows]
+        return self.tally.fingerprints[self.rows]
 
     @cached_property
     def groups(self) -> np.ndarray | None:
         labels = self.dataset.groups
         return None if labels is None else group_codes(labels.gather(self.rows))
+
+    @property
+    def n_groups(self) -> int:
+        return 0 if self.groups is None else int(self.groups.max()) + 1
 
     @cached_property
     def group_names(self) -> tuple[str, ...]:
@@ -79,7 +104,10 @@ class Sample:
 
     def plan_folds(self, groups: np.ndarray | None) -> np.ndarray:
         size, seed = len(self.rows), self.options.seed
-        labels, n_folds = self.values[self.options.by[0]], count_folds(self.counts.features.nnz)
+        labels, n_folds = (
+            self.values[self.options.by[0]],
+            count_folds(self.n_feature_entries, groups is not None),
+        )
         folds = assign_folds(size, n_folds, seed, groups, self.fingerprints, labels)
         if np.ptp(folds) == 0:
             cause = "have the same text" if groups is None else "belong to one group"
@@ -91,10 +119,50 @@ class Sample:
 
     def exclusions(self) -> pl.DataFrame:
         """Each reason, how many rows it excluded, and the first of them."""
-        excluded = self.reasons.to_frame("reason").with_row_index("row").drop_nulls()
+        rows = self.reasons.is_not_null().arg_true().to_numpy()
+        excluded = pl.DataFrame({"reason": self.reasons[rows], "row": self.dataset.locate(rows)})
         return excluded.group_by("reason", maintain_order=True).agg(
             rows=pl.len().cast(pl.Int64), examples=pl.col("row").head(_EXAMPLE_ROWS).cast(pl.Int64)
         )
+
+
+@dataclass(frozen=True)
+class Sample(Rows):
+    """Rows whose texts and counts are in memory."""
+
+    dataset: Dataset
+    preprocessor: Preprocessor
+    counts: Counts
+    tally: Tally
+    reasons: pl.Series
+    options: Options
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, preprocessor: Preprocessor, counts: Counts, options: Options
+    ) -> "Sample":
+        tally = Tally.of(counts)
+        reasons = find_exclusions(dataset, tally, options)
+        if (n_used := reasons.null_count()) < 2:
+            causes = reasons.drop_nulls().to_frame().group_by("excluded", maintain_order=True).len()
+            listed = "; ".join(f"{n:,} with {why}" for why, n in causes.iter_rows())
+            raise TopicTiltError(
+                f"No usable text: {n_used} of {len(reasons):,} rows can be used, and "
+                f"two are needed. Left out: {listed or 'none'}. Check --text and --by."
+            )
+        return cls(dataset, preprocessor, counts, tally, reasons, options)
+
+    @cached_property
+    def documents(self) -> Documents:
+        return Documents.from_matrix(self._used(self.counts.terms), self.options.threads)
+
+    @property
+    def features(self) -> sparse.csr_array:
+        return self._used(self.counts.features)
+
+    @property
+    def n_feature_entries(self) -> int:
+        return self.counts.features.nnz
 
     def _used(self, matrix: sparse.csr_array) -> sparse.csr_array:
         if len(self.rows) == matrix.shape[0]:
@@ -121,26 +189,16 @@ def prepare(
         preprocessor, counts = fit_preprocessor(
             dataset.texts, settings, dataset.groups, options.threads, n_documents
         )
-    reasons = find_exclusions(dataset, counts, options)
-    dataset = without_unused_levels(dataset, reasons.is_null().to_numpy())
-    return checked(Sample(dataset, preprocessor, counts, reasons, options))
+    sample = Sample.of(dataset, preprocessor, counts, options)
+    used = sample.reasons.is_null().to_numpy()
+    return replace(sample, dataset=without_unused_levels(dataset, used))
 
 
-def checked(sample: Sample) -> Sample:
-    if len(sample.rows) < 2:
-        causes = "; ".join(f"{n:,} with {why}" for why, n, _ in sample.exclusions().iter_rows())
-        raise TopicTiltError(
-            f"No usable text: {len(sample.rows)} of {len(sample.reasons):,} rows can be used, and "
-            f"two are needed. Left out: {causes or 'none'}. Check --text and --by."
-        )
-    return sample
-
-
-def find_exclusions(dataset: Dataset, counts: Counts, options: Options) -> pl.Series:
+def find_exclusions(dataset: Dataset, tally: Tally, options: Options) -> pl.Series:
     """For each row, the first reason not to fit on it, or null."""
     failures = {
-        "an empty text": counts.n_tokens == 0,
-        "an empty text once stop words and rare words are gone": np.diff(counts.terms.indptr) == 0,
+        "an empty text": ~tally.has_words,
+        "an empty text once stop words and rare words are gone": ~tally.has_terms,
         **{f"no usable value of '{name}'": np.isnan(v) for name, v in dataset.values.items()},
     }
     if dataset.weights is not None:

@@ -3,21 +3,25 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from topictilt import progress, store
+from topictilt.analysis.budget import Budget
 from topictilt.analysis.dataset import count, holds_texts, is_bare_matrix, texts_of
 from topictilt.analysis.findings import share_columns, unused_name
+from topictilt.analysis.options import Options
 from topictilt.analysis.outputs import PathLike, check_not_input
+from topictilt.analysis.workspace import backend_for
 from topictilt.corpus.preprocess import CountPreprocessor, Counts
 from topictilt.errors import DriftWarning
 from topictilt.inference.documents import Documents
-from topictilt.read import CountMatrix, Source, Table, read_batches, read_table
+from topictilt.read import CountMatrix, Piece, Source, Table, input_files, list_pieces, read_table
 from topictilt.read.frames import DEFAULT_TEXT_COLUMN
 
 if TYPE_CHECKING:
@@ -79,29 +83,41 @@ def predict_counts(analysis: "Analysis", counts: Counts, n_jobs: int | None) -> 
 
 
 def predict_file(
-    analysis: "Analysis", source: Source, path: PathLike, n_jobs: int | None = None
+    analysis: "Analysis", source: Source, path: PathLike, options: Options, scheduler: Any
 ) -> int:
     """Write every input row with its predictions, batch by batch. Returns the number of rows."""
     check_not_input([Path(path).expanduser()], source)
+    budget, names = Budget.of(options), text_columns(analysis, source)
+    n_jobs = budget.with_fewer_threads(options).threads
+    bare = replace(analysis, general_tables={}, document_tables={}, row_files=None)
+    pieces = list_pieces(source, names, budget.piece_bytes)
     coverage, n_rows = Coverage(), 0
-    with progress.stage("Predicting") as advance, store.TableWriter(path) as writer:
-        for table, counts in _count_batches(analysis, source, n_jobs):
-            coverage.add(counts)
-            writer.write(_beside(table.frame, predict_counts(analysis, counts, n_jobs)))
+    with (
+        backend_for(scheduler, n_jobs, input_files(source)) as backend,
+        progress.stage("Predicting") as advance,
+        store.TableWriter(path) as writer,
+    ):
+        # A lone piece is shared among the threads.
+        first = list(islice(pieces, 2))
+        batches = chain(first, pieces) if len(first) > 1 else first
+        for table, results, seen in backend.map(partial(_predict, bare, names, n_jobs), batches):
+            for note in table.notes:
+                progress.note(note)
+            coverage = Coverage(coverage.tokens + seen.tokens, coverage.known + seen.known)
+            writer.write(_beside(table.frame, results))
             n_rows += table.frame.height
             advance()
     coverage.warn_of_drift(analysis.preprocessor.known_share)
     return n_rows
 
 
-def _count_batches(
-    analysis: "Analysis", source: Source, n_jobs: int | None
-) -> Iterator[tuple[Table, Counts]]:
-    names = text_columns(analysis, source)
-    for table in read_batches(source, names):
-        for note in table.notes:
-            progress.note(note)
-        yield table, _count_table(analysis, table, names, n_jobs)
+def _predict(
+    analysis: "Analysis", names: tuple[str, ...], n_jobs: int | None, piece: Piece
+) -> tuple[Table, pl.DataFrame, Coverage]:
+    table, coverage = piece.read(), Coverage()
+    counts = _count_table(analysis, table, names, n_jobs)
+    coverage.add(counts)
+    return replace(table, counts=None), predict_counts(analysis, counts, n_jobs), coverage
 
 
 def _count_table(

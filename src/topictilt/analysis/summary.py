@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from topictilt.analysis.sample import Sample
+from topictilt.analysis.sample import Rows
 from topictilt.read.table import plural
 
 
-def describe_sample(sample: Sample) -> dict[str, Any]:
+def describe_sample(sample: Rows) -> dict[str, Any]:
     """The part of the summary that changes when a model is applied to other data."""
     dataset, n_used = sample.dataset, len(sample.rows)
-    worded = sample.counts.fingerprints[sample.counts.n_tokens > 0]
+    worded = sample.tally.fingerprints[sample.tally.has_words]
     return {
         "rows": len(sample.reasons),
         "documents": n_used,
@@ -21,12 +21,12 @@ def describe_sample(sample: Sample) -> dict[str, Any]:
         "exclusions": {reason: rows for reason, rows, _ in sample.exclusions().iter_rows()},
         "duplicates": len(worded) - len(np.unique(worded)),
         "group": dataset.group_column,
-        "groups": len(sample.group_names) or None,
+        "groups": sample.n_groups or None,
         "checksum": f"{int(sample.fingerprints.sum()):016x}",
     }
 
 
-def describe_columns(sample: Sample) -> dict[str, Any]:
+def describe_columns(sample: Rows) -> dict[str, Any]:
     def describe(column: Any) -> dict[str, Any]:
         if column.levels:
             return {"levels": list(column.levels), "reference": column.reference}
@@ -38,7 +38,7 @@ def describe_columns(sample: Sample) -> dict[str, Any]:
     }
 
 
-def sample_notes(sample: Sample) -> list[str]:
+def sample_notes(sample: Rows) -> list[str]:
     facts = describe_sample(sample)
     notes = list(sample.dataset.notes)
     for reason, count, rows in sample.exclusions().iter_rows():

@@ -64,7 +64,15 @@ def fit(data: str, /, *, out: Path, options: FlatOptions) -> None:
 
 @app.command(sort_key=2)
 def predict(
-    model: Path, data: str, /, *, out: Path, text: tuple[str, ...] = (), threads: int | None = None
+    model: Path,
+    data: str,
+    /,
+    *,
+    out: Path,
+    text: tuple[str, ...] = (),
+    threads: int | None = None,
+    memory: str | None = None,
+    scheduler: str | None = None,
 ) -> None:
     """Write every row of new data with its predictions.
 
@@ -80,6 +88,10 @@ def predict(
         The column of texts, if its name is not the one used in fit.
     threads
         How many threads to use. By default, one for each core.
+    memory
+        The memory to stay within, such as 2GB. By default, half of the machine's.
+    scheduler
+        The address of a Dask scheduler to run on.
     """
     from topictilt.analysis.outputs import check_not_input
     from topictilt.cli.display import say
@@ -88,7 +100,8 @@ def predict(
     check_table_path(out)
     analysis = _load(model, text, threads)
     check_not_input([out], model)
-    say(f"Wrote {analysis.predict_file(data, out):,} rows to {out}")
+    n_rows = analysis.predict_file(data, out, memory=memory, scheduler=scheduler)
+    say(f"Wrote {n_rows:,} rows to {out}")
 
 
 @app.command(sort_key=3)
@@ -139,6 +152,7 @@ def report(
     text: tuple[str, ...] = (),
     quotes: bool | None = None,
     threads: int | None = None,
+    memory: str | None = None,
 ) -> None:
     """Apply a saved model to data, and write its report and tables.
 
@@ -156,11 +170,14 @@ def report(
         Quote documents in the report. By default, as in fit.
     threads
         How many threads to use. By default, one for each core.
+    memory
+        The memory to stay within, such as 2GB. Of larger data, a random sample is reported. By
+        default, half of the machine's.
     """
     from topictilt.analysis.outputs import check_destination
 
     check_destination(out, data)
-    analysis = _load(model, text, threads).apply(data)
+    analysis = _load(model, text, threads).apply(data, memory=memory)
     analysis.write(out, quotes, model=False)
     _show(analysis, out)
 

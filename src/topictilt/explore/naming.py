@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import TypeVar
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from topictilt.explore.importance import with_rank
 from topictilt.explore.merging import merge_tables
 from topictilt.tables import Tables
 
+_Frame = TypeVar("_Frame", pl.DataFrame, pl.LazyFrame)
 _SHARE_COLUMN = re.compile(r"topic_[1-9]\d*")
 _LONGEST_LABEL = 200
 
@@ -97,9 +99,9 @@ class Naming:
             tables["documents"] = self.apply_to_shares(tables["documents"])
         return tables
 
-    def apply_to_shares(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def apply_to_shares(self, frame: _Frame) -> _Frame:
         """Add up the merged topics' `topic_N` columns, and drop the hidden ones."""
-        if not any(map(_SHARE_COLUMN.fullmatch, frame.columns)):
+        if not any(map(_SHARE_COLUMN.fullmatch, frame.collect_schema().names())):
             return frame
         sums = {
             f"topic_{merge[0]}": pl.sum_horizontal(

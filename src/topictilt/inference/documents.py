@@ -20,6 +20,7 @@ from topictilt.threads import thread_map
 _NONZEROS_PER_TERM = 24
 _FEWEST_NONZEROS = 60_000
 _MOST_NONZEROS = 2_000_000
+FAN_IN = 4  # Results are added as a tree, so that a cluster's workers can do the adding.
 
 
 class Part(Protocol):
@@ -36,17 +37,21 @@ class Part(Protocol):
 
 
 class Backend(Protocol):
-    """Runs functions over items, and yields the results in order."""
+    """Runs a function over items. `map` yields the results in order; `total` is their `add_up`."""
 
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]: ...
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]: ...
+    def total(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Threads:
     n_jobs: int | None = None
 
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         return thread_map(function, items, self.n_jobs)
+
+    def total(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Any:
+        return add_up(self.map(function, items))
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class Documents:
     parts: tuple[Part, ...]
     n_terms: int
     backend: Backend = field(default_factory=Threads)
+    window_nonzeros: int = 16_000_000  # the most entries that a solver may gather to shuffle
 
     @classmethod
     def from_matrix(
@@ -163,10 +169,7 @@ class Documents:
 
     def reduce(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add the blocks' results: numbers, new arrays, or tuples and dicts of them."""
-        total = None
-        for result in self.map(function, *arguments):
-            total = _add(total, result)
-        return total
+        return self.backend.total(partial(_apply, function, arguments), self.parts)
 
     def collect(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Join the blocks' results, which have one row for each document."""
@@ -174,10 +177,7 @@ class Documents:
 
     def advance(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, "Documents"]:
         """Like `reduce`, for a function that returns its statistics and the block's next state."""
-        total, parts = None, []
-        for result, part in self.backend.map(partial(_advance, function, arguments), self.parts):
-            total = _add(total, result)
-            parts.append(part)
+        total, parts = self.backend.total(partial(_advance, function, arguments), self.parts)
         return total, replace(self, parts=tuple(parts))
 
     def _share_out(self, rows: np.ndarray) -> list[tuple[Part, np.ndarray, int]]:
@@ -187,6 +187,25 @@ class Documents:
             (part, rows[first:last] - start, int(first))
             for part, start, (first, last) in zip(self.parts, self.edges, cuts, strict=False)
         ]
+
+
+def add_up(results: Iterable[Any]) -> Any:
+    """Add each `FAN_IN` results in turn, then each `FAN_IN` of those sums, and so on."""
+    sums: list[tuple[int, Any]] = []  # how many results each holds, the largest first
+    for result in results:
+        size = 1
+        # A sum is complete, and joins the one before it, when its size is a power of FAN_IN.
+        while sums and sums[-1][0] < FAN_IN * size:
+            before, total = sums.pop()
+            result, is_complete = _add(total, result), before + size == FAN_IN * size
+            size += before
+            if not is_complete:
+                break
+        sums.append((size, result))
+    total = sums.pop()[1]
+    while sums:
+        total = _add(sums.pop()[1], total)
+    return total
 
 
 def _row_range(counts: sparse.csr_array, start: int, stop: int) -> sparse.csr_array:
@@ -205,9 +224,9 @@ def _apply(function: Callable[..., Any], arguments: tuple[Any, ...], part: Part)
 
 def _advance(
     function: Callable[..., Any], arguments: tuple[Any, ...], part: Part
-) -> tuple[Any, Part]:
+) -> tuple[Any, list[Part]]:
     result, state = function(part.load(), *arguments)
-    return result, part.with_state(state)
+    return result, [part.with_state(state)]  # Lists add up in order.
 
 
 def _keep_rows(share: tuple[Part, np.ndarray, int]) -> Part:
@@ -232,4 +251,4 @@ def _combine(join: Callable[[list[Any]], Any], results: list[Any]) -> Any:
 
 
 def _add(total: Any, result: Any) -> Any:
-    return result if total is None else _combine(lambda pair: iadd(*pair), [total, result])
+    return _combine(lambda pair: iadd(*pair), [total, result])

@@ -9,8 +9,6 @@ from scipy import sparse
 
 from topictilt.inference.documents import Block, Documents
 
-_WINDOW_NONZEROS = 16_000_000
-
 
 class Window(NamedTuple):
     rows: np.ndarray  # the positions of its documents
@@ -31,7 +29,7 @@ class Windows:
     @classmethod
     def over(cls, documents: Documents, features: np.ndarray | None = None) -> "Windows":
         windows = cls(documents, features, None)
-        if len(documents.parts) > 1 and documents.nonzeros > _WINDOW_NONZEROS:
+        if len(documents.parts) > 1 and documents.nonzeros > documents.window_nonzeros:
             return windows
         return replace(windows, whole=windows._load(np.arange(len(documents.parts))))
 
@@ -45,15 +43,14 @@ class Windows:
             yield self.whole
             return
         n_parts = len(self.documents.parts)
-        n_windows = min(-(-self.documents.nonzeros // _WINDOW_NONZEROS), n_parts)
+        n_windows = min(-(-self.documents.nonzeros // self.documents.window_nonzeros), n_parts)
         for parts in np.array_split(random.permutation(n_parts), n_windows):
             yield self._load(parts)
 
     def _load(self, parts: np.ndarray) -> Window:
         edges = self.documents.edges
         rows = np.concatenate([np.arange(edges[part], edges[part + 1]) for part in parts])
-        chosen = replace(self.documents, parts=tuple(self.documents.parts[part] for part in parts))
-        blocks = list(chosen.map(_keep_columns, self.features))
+        blocks = [_keep_columns(self.documents.parts[part].load(), self.features) for part in parts]
         return Window(rows, blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr"))
 
 

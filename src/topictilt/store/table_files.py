@@ -25,7 +25,7 @@ def check_table_path(path: PathLike) -> None:
         )
 
 
-def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+def write_table(frame: pl.DataFrame | pl.LazyFrame, path: PathLike) -> None:
     """Write a table in the format that its extension names."""
     check_table_path(path)
     with replacing(path) as draft:

@@ -1,0 +1,118 @@
+"""The folder that holds a streamed fit's shards and checkpoints, and where its work runs."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from topictilt.cluster.connection import connect
+from topictilt.errors import TopicTiltError
+from topictilt.inference.array_files import StaleWorkError, drafting, fresh_name
+from topictilt.inference.documents import Backend, Threads
+from topictilt.inference.shards import DERIVED
+
+_PREFIX = ".topictilt-work-"
+
+
+def backend_for(
+    scheduler: Any, n_jobs: int | None, shared: Sequence[Path]
+) -> AbstractContextManager[Backend]:
+    return nullcontext(Threads(n_jobs)) if scheduler is None else connect(scheduler, shared)
+
+
+@contextmanager
+def workspace(parent: str | os.PathLike[str] | None, name: str | None = None) -> Iterator[Path]:
+    """A private folder in `parent`, or else among the system's temporary files.
+
+    It is removed however the work ends, unless the process is killed. The next run with the same
+    `parent` and `name` then gets it as it was left.
+    """
+    place = Path(tempfile.gettempdir() if parent is None else parent).expanduser().resolve()
+    created = [path for path in (place, *place.parents) if not path.exists()]
+    try:
+        with ExitStack() as stack:
+            stack.callback(_remove_if_empty, created)
+            place.mkdir(parents=True, exist_ok=True)
+            folder = None if parent is None or name is None else _reclaim(place, name, stack)
+            folder = folder or Path(tempfile.mkdtemp(prefix=_PREFIX, dir=place))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            (folder / "files").mkdir(exist_ok=True)
+            stack.callback(_discard, folder / "files")
+            yield folder / "files"
+    except OSError as error:
+        raise TopicTiltError(
+            f"Could not keep working files in {place} ({error.strerror or error}). Free some "
+            "space, or name another folder with --scratch."
+        ) from error
+
+
+def clear_workspace(parent: str | os.PathLike[str] | None, name: str) -> None:
+    """Remove what a killed run left, which this one has no use for."""
+    if parent is not None and _named(Path(parent).expanduser(), name).exists():
+        with workspace(parent, name):
+            pass
+
+
+def adopt(folder: Path, identity: str) -> bool:
+    """Keep what a killed run left only if it had this identity. Returns whether it had."""
+    marker = folder / "identity"
+    is_same = marker.exists() and marker.read_bytes() == identity.encode()
+    _discard(folder / DERIVED if is_same else folder)
+    (folder / DERIVED).mkdir(parents=True)
+    marker.write_bytes(identity.encode())
+    return is_same
+
+
+def write_frame(path: Path, frame: pl.DataFrame) -> Path:
+    with drafting(path) as draft:
+        try:
+            frame.write_parquet(draft, compression="lz4", statistics=False)
+        except pl.exceptions.ComputeError as error:  # Polars' name for a full disk
+            raise OSError(str(error).partition("\n")[0]) from error
+    return path
+
+
+def read_frame(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path, glob=False)
+    except (FileNotFoundError, pl.exceptions.PolarsError) as error:
+        raise StaleWorkError(path) from error
+
+
+def _named(place: Path, name: str) -> Path:
+    return place / (_PREFIX + hashlib.sha256(os.fsencode(name)).hexdigest()[:12])
+
+
+def _reclaim(place: Path, name: str, stack: ExitStack) -> Path | None:
+    """The folder of this name, locked; or None if a live run or another user has it."""
+    folder = _named(place, name)
+    folder.mkdir(0o700, exist_ok=True)
+    is_ours = not hasattr(os, "getuid") or folder.lstat().st_uid == os.getuid()
+    if folder.is_symlink() or not is_ours:
+        return None
+    lock = FileLock(folder / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        return None
+    stack.callback(lock.release)
+    return folder
+
+
+def _discard(folder: Path) -> None:
+    # Renamed first, so that a task that is still running cannot add to it.
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(fresh_name(folder.parent)), ignore_errors=True)
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()
