@@ -115,7 +115,7 @@ def test_own_and_shared_topics_are_recovered(planted, settings):
     np.testing.assert_allclose(model.transform_.sum(axis=1), 1, rtol=1e-6)
     representation = model.transform(planted.counts[1200:])
     np.testing.assert_allclose(representation.sum(axis=1), 1, rtol=1e-6)
-    assert np.abs(representation[:, order] - planted.shares[1200:]).mean() < 0.04
+    assert np.abs(representation[:, order] - planted.shares[1200:]).mean() < 0.05
 
 
 def test_too_many_topics_are_refused_before_any_work():

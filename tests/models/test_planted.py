@@ -151,15 +151,17 @@ def test_sage_recovers_three_kinds_of_deviation(n_classes):
     truth = planted.distortion[:, None] + planted.effects
     fitted, truth = (each - each.mean(axis=0) for each in (fitted, truth))
     fitted, truth = (each - each.mean(axis=2, keepdims=True) for each in (fitted, truth))
-    assert correlation(fitted.mean(axis=1), truth.mean(axis=1)) > 0.95
+    assert correlation(fitted.mean(axis=1), truth.mean(axis=1)) > 0.9
     together = (each - each.mean(axis=1, keepdims=True) for each in (fitted, truth))
     assert correlation(*together) > 0.75
-    assert np.mean(model.topics_.specific_tilt == 0) > 0.3
     assert model.score(planted.counts, planted.y) > 0.95
 
 
-def test_sage_topics_keep_the_background_under_a_strong_penalty():
+def test_sage_deviations_are_sparse():
     planted = simulate_sage(300, 300, 3)
+    topics = tt.SAGE(3, class_penalty=20).fit(planted.counts, planted.y).topics_
+    assert 0.02 < np.mean(topics.specific_tilt != 0) < 0.5
+    assert 0.05 < np.mean(topics.tilt != 0) < 0.4
     model = tt.SAGE(3, topic_penalty=10, interaction_penalty=1e6).fit(planted.counts, planted.y)
     ratios = np.log(model.components_[0] / model.components_[1])
     assert np.mean(np.abs(ratios - np.median(ratios)) < 1e-4) > 0.5

@@ -28,7 +28,7 @@ from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 from topictilt.models.base import COUNT
 from topictilt.models.evidence import EvidenceClassifier
-from topictilt.models.rehearsal import rehearsing
+from topictilt.models.rehearsal import TOPIC_PASSES, rehearsing
 from topictilt.threads import serial_blas
 
 
@@ -46,6 +46,7 @@ class DiscLDA(EvidenceClassifier):
         labels, and "generative" by EM on the likelihood of the words.
     inference : "deterministic", or "gibbs" to sample the expectations as the paper does.
     alpha, eta : Dirichlet priors on a document's topic shares and on a topic's words.
+        They are flatter than for `LDA`, which classifies better.
     transform_steps : the number of steps on T, when it is learned.
     max_iter, tol, random_state, n_jobs : as for `LDA`.
 
@@ -75,8 +76,8 @@ class DiscLDA(EvidenceClassifier):
         learn_transform: bool | str = False,
         *,
         inference: str = "deterministic",
-        alpha: float = 0.1,
-        eta: float = 0.01,
+        alpha: float = 1.0,
+        eta: float = 0.05,
         transform_steps: int = 30,
         max_iter: int = 100,
         tol: float = 0.03,
@@ -152,7 +153,7 @@ class DiscLDA(EvidenceClassifier):
             topics = ClassTopics(words, block_transform(owners), self.alpha)
         else:
             topics = self._class_topics(start)
-        fit = fit_words(documents, topics, inference, rehearsing(settings, start))
+        fit = fit_words(documents, topics, inference, rehearsing(settings, start, TOPIC_PASSES))
         if self.learn_transform and start is None:
             how = inference, self.transform_steps, self.learn_transform == "generative"
             topics = learn_transform(documents, fit.topics, self.class_prior_, *how)

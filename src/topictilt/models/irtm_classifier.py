@@ -9,7 +9,7 @@ from topictilt.inference.documents import Documents
 from topictilt.inference.topics import Topics
 from topictilt.models.base import check_classes
 from topictilt.models.evidence import TiltClassifier, block_lengths
-from topictilt.models.rehearsal import CALIBRATION_DOCUMENTS, rehearsing
+from topictilt.models.rehearsal import CALIBRATION_DOCUMENTS, TILT_PASSES, rehearsing
 from topictilt.models.tilted import TiltedTopicModel
 
 
@@ -70,5 +70,5 @@ class IRTMClassifier(TiltClassifier, TiltedTopicModel):
         if start is None or self.sparsity is not None:
             self._fit_topics(documents, given)
         else:
-            settings = rehearsing(self._settings(), start)
+            settings = rehearsing(self._settings(), start, TILT_PASSES)
             self.topics_, _ = fit_batch(documents, given, settings, self._random(), start)

@@ -15,7 +15,8 @@ from topictilt.inference.topics import Topics
 
 CALIBRATION_DOCUMENTS = 1_000  # Plenty for one or two numbers.
 _TRAINING_DOCUMENTS = 30_000
-_PASSES = 3
+# A tilt starts again from zero. Labels that the topics themselves have absorbed fade more slowly.
+TILT_PASSES, TOPIC_PASSES = 2, 8
 
 
 def rehearse(
@@ -36,6 +37,6 @@ def rehearse(
     return rows, predictions[rows]
 
 
-def rehearsing(settings: Settings, start: Topics | None) -> Settings:
+def rehearsing(settings: Settings, start: Topics | None, passes: int) -> Settings:
     """The settings, cut short when the fit starts from finished topics."""
-    return settings if start is None else replace(settings, max_passes=_PASSES)
+    return settings if start is None else replace(settings, max_passes=passes)

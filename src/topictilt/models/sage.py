@@ -12,7 +12,7 @@ from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 from topictilt.models.base import POSITIVE
 from topictilt.models.evidence import TiltClassifier
-from topictilt.models.rehearsal import rehearsing
+from topictilt.models.rehearsal import TILT_PASSES, rehearsing
 from topictilt.models.tilted import gather_covariates
 
 
@@ -55,7 +55,7 @@ class SAGE(TiltClassifier):
         class_penalty: float = 2.0,
         interaction_penalty: float = 3.0,
         max_iter: int = 100,
-        tol: float = 0.005,
+        tol: float = 0.01,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -100,5 +100,5 @@ class SAGE(TiltClassifier):
             self.n_jobs,
             shrink=SparseTopics(self.topic_penalty, self.n_jobs),
         )
-        settings = rehearsing(settings, start)
+        settings = rehearsing(settings, start, TILT_PASSES)
         self.topics_, self.history_ = fit_batch(documents, given, settings, self._random(), start)

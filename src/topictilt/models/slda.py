@@ -14,7 +14,7 @@ from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
 from topictilt.models.base import POSITIVE, CountsOnlyMixin, TopicModel, check_numbers
 from topictilt.models.evidence import EvidenceClassifier
-from topictilt.models.rehearsal import rehearse, rehearsing
+from topictilt.models.rehearsal import TOPIC_PASSES, rehearse, rehearsing
 from topictilt.threads import serial_blas
 
 _DOCUMENTS_PER_TOPIC = 200  # in the sample to which the coefficients are fitted
@@ -65,7 +65,12 @@ class SupervisedModel(TopicModel):
             self.n_components, self.alpha, Penalties(self.eta), self.max_iter, self.tol, self.n_jobs
         )
         self.topics_, self.history_ = fit_supervised(
-            documents, labels, response, rehearsing(settings, start), self._random(), start
+            documents,
+            labels,
+            response,
+            rehearsing(settings, start, TOPIC_PASSES),
+            self._random(),
+            start,
         )
 
     def _unlabelled_shares(
