@@ -9,7 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import topictilt as tt
 from topictilt import store
-from topictilt.inference.documents import Documents
+from topictilt.inference.checkpoints import Journal
+from topictilt.inference.documents import Block, Documents, Threads
+from topictilt.inference.shards import Shard, StoredDocuments
 from topictilt.models.catalog import stored_classes
 
 QUICK = {"max_iter": 3}
@@ -61,15 +63,16 @@ def test_estimator_checks(estimator, check):
 
 
 @every_model
-def test_threads_and_company_change_no_result(model, corpus):
-    y, results = labels_for(model, corpus.y), []
-    for n_jobs in 1, 3:
-        blocks = Documents.from_matrix(corpus.counts, n_jobs, block_nonzeros=1)
-        blocks = Documents(
-            tuple(blocks.take(np.arange(600)).cut([0, 150, 400, 600])), 120, blocks.backend
-        )
-        fitted = clone(model).set_params(n_jobs=n_jobs).fit(blocks, y)
-        results.append(outputs(fitted, blocks))
+def test_threads_shards_and_company_change_no_result(model, corpus, tmp_path):
+    y, blocks = labels_for(model, corpus.y), Block(corpus.counts).cut([0, 150, 400, 600])
+    shards = [Shard.write(tmp_path / str(block.start), block.counts) for block in blocks]
+    results = []
+    for n_jobs, documents in (
+        (1, Documents(tuple(blocks), 120, Threads(1))),
+        (3, StoredDocuments.of(shards, Threads(3), Journal(tmp_path))),
+    ):
+        fitted = clone(model).set_params(n_jobs=n_jobs).fit(documents, y)
+        results.append(outputs(fitted, documents))
     np.testing.assert_array_equal(*results)
     np.testing.assert_array_equal(outputs(fitted, corpus.counts[[7]])[0], results[0][7])
 

@@ -97,7 +97,7 @@ def _compare(sample: Sample) -> pl.DataFrame:
             threads,
             random_folds=sample.groups is None,
         )
-    settings = {options.model: options.model_settings}
+    settings: dict[str, dict[str, Any]] = {options.model: options.model_settings}
     models = contenders(bool(column.levels), n_topics, seed, threads, settings)
     entries = [
         Entry(DEFAULT, stack.default, time.perf_counter() - start),

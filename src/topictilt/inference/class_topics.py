@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from topictilt.inference.assignment import Inference
+from topictilt.inference.calibration import Tempering
 from topictilt.inference.documents import Block
-from topictilt.inference.estep import Effort, Mixture
+from topictilt.inference.estep import Effort, Mixture, document_lengths
 from topictilt.kernels.lanes import pad
 
 EVIDENCE_EFFORT = Effort(20, 0.005)
@@ -74,11 +75,30 @@ def smoothed_shares(topic_counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def class_evidence(
-    block: Block, mixtures: list[Mixture], inference: Inference
-) -> tuple[np.ndarray, np.ndarray]:
-    """Documents x classes of evidence, and documents x classes x padded K of topic counts."""
+def class_evidence(block: Block, mixtures: list[Mixture], inference: Inference) -> np.ndarray:
+    """Documents x classes."""
     plain = Block(block.counts)
-    results = [explain(plain, mixture, inference, EVIDENCE_EFFORT) for mixture in mixtures]
-    evidence, topic_counts = (np.stack(part, axis=1) for part in zip(*results, strict=True))
-    return evidence, topic_counts
+    evidence = [explain(plain, mixture, inference, EVIDENCE_EFFORT)[0] for mixture in mixtures]
+    return np.column_stack(evidence)
+
+
+def represent(
+    block: Block,
+    mixtures: list[Mixture],
+    transform: np.ndarray,
+    class_prior: np.ndarray,
+    tempering: Tempering,
+    inference: Inference,
+) -> np.ndarray:
+    """Documents x L: sum_c p(c | w) T^c E[theta | w, c]."""
+    plain, prior = Block(block.counts), mixtures[0].priors[0, : transform.shape[2]]
+    results = (explain(plain, mixture, inference, EVIDENCE_EFFORT) for mixture in mixtures)
+    evidence, topic_counts = zip(*results, strict=True)
+    lengths = document_lengths(block.counts)
+    logs = tempering.log_probabilities(np.column_stack(evidence), lengths, class_prior)
+    total = np.zeros((block.size, transform.shape[1]))
+    for chances, counts, each in zip(np.exp(logs).T, topic_counts, transform, strict=True):
+        used = np.flatnonzero(each.any(axis=1))  # Under a block T, few of the topics.
+        shares = chances[:, None] * smoothed_shares(counts, prior)
+        total[:, used] += np.einsum("dk,lk->dl", shares, each[used])
+    return total

@@ -143,7 +143,7 @@ def _descend(
         stepped -= np.clip(stepped, -bands, bands)
         correction, travel = (ahead - stepped) / steps, stepped - weights
         weights = stepped
-        violation = np.linalg.norm(correction) / np.sqrt(max(np.count_nonzero(stepped), 1))
+        violation = np.linalg.norm(correction) / np.sqrt(np.count_nonzero(stepped) + 1)
         if violation <= tolerance * thresholds.max():
             break
         run = 0 if np.vdot(correction, travel) > 0 else run + 1

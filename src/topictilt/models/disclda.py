@@ -11,17 +11,16 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from topictilt import limits
 from topictilt.errors import TopicTiltError
 from topictilt.inference.assignment import Deterministic, Gibbs, Inference
-from topictilt.inference.calibration import Tempering
 from topictilt.inference.class_topics import (
     ClassTopics,
     block_transform,
     class_evidence,
-    smoothed_shares,
+    represent,
     topic_owners,
 )
 from topictilt.inference.disclda import fit_words, learn_transform, seed_words
-from topictilt.inference.documents import Block, Documents
-from topictilt.inference.estep import Mixture, document_lengths
+from topictilt.inference.documents import Documents
+from topictilt.inference.estep import Mixture
 from topictilt.inference.prevalence import Prevalence
 from topictilt.inference.problem import Settings
 from topictilt.inference.topics import Topics
@@ -108,7 +107,7 @@ class DiscLDA(EvidenceClassifier):
         documents = self._new_documents(X)
         with serial_blas():
             classes = self._mixtures, self.transform_, self.class_prior_
-            return documents.collect(_represent, *classes, self.tempering_, self._inference())
+            return documents.collect(represent, *classes, self.tempering_, self._inference())
 
     @property
     def n_components(self) -> int:
@@ -131,7 +130,7 @@ class DiscLDA(EvidenceClassifier):
         return Gibbs(self.seed_) if self.inference == "gibbs" else Deterministic()
 
     def _evidence(self, documents: Documents) -> np.ndarray:
-        return documents.collect(_only_evidence, self._mixtures, self._inference())
+        return documents.collect(class_evidence, self._mixtures, self._inference())
 
     def _learn_classes(
         self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
@@ -168,24 +167,3 @@ class DiscLDA(EvidenceClassifier):
             (fit.tokens + 1e-12) / (fit.tokens + 1e-12).sum(),
             replace(Prevalence.flat(self.alpha, n_topics), intercepts=np.log(prior)),
         )
-
-
-def _only_evidence(block: Block, mixtures: list[Mixture], inference: Inference) -> np.ndarray:
-    return class_evidence(block, mixtures, inference)[0]
-
-
-def _represent(
-    block: Block,
-    mixtures: list[Mixture],
-    transform: np.ndarray,
-    class_prior: np.ndarray,
-    tempering: Tempering,
-    inference: Inference,
-) -> np.ndarray:
-    evidence, topic_counts = class_evidence(block, mixtures, inference)
-    logs = tempering.log_probabilities(evidence, document_lengths(block.counts), class_prior)
-    prior, total = mixtures[0].priors[0, : transform.shape[2]], 0
-    for code, each in enumerate(transform):
-        shares = np.exp(logs[:, [code]]) * smoothed_shares(topic_counts[:, code], prior)
-        total += np.einsum("dk,lk->dl", shares, each)
-    return np.asarray(total)

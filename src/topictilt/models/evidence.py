@@ -115,7 +115,7 @@ class EvidenceClassifier(CountsOnlyMixin, ClassifierMixin, TopicModel):
     def _renew_caches(self) -> None:
         """Derive them from the new fit at once, so that predicting changes nothing."""
         for name, cache in getmembers(type(self), lambda kind: isinstance(kind, cached_property)):
-            vars(self)[name] = cache.func(self)
+            setattr(self, name, cache.func(self))
 
     def _codes(self, y: Any, documents: Documents) -> np.ndarray:
         """Each label's index among `classes_`."""

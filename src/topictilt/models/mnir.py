@@ -116,7 +116,7 @@ class MNIR(RegressorMixin, InverseRegression):
         `covariates` get loadings too, but are not predicted. `controls` are only held fixed.
         """
         documents = self._training_documents(X)
-        has_columns = np.asarray(y).ndim == 2
+        has_columns = np.asarray(y).ndim == 2 and np.asarray(y).size > 0
         y = check_design(y, documents, "y") if has_columns else check_numbers(self, y, documents)
         with serial_blas():
             own = y.reshape(len(y), -1)

@@ -29,6 +29,7 @@ class SupervisedModel(TopicModel):
         **TopicModel._parameter_constraints,
         "label_weight": [*POSITIVE, None],
     }
+    topic_coefficients_: np.ndarray
 
     def __init__(
         self,

@@ -81,9 +81,10 @@ class TextRegression(RegressorMixin, CountEstimator):
             raise TopicTiltError("TextRegression got 1 sample, and needs two documents or more.")
         seed = int(self._random().integers(2**31))
         folds = assign_folds(len(y), self.cv, seed)
-        shared = {"n_components": self.n_components, "random_state": seed, "n_jobs": self.n_jobs}
-        self.lda_ = LDA(**shared).fit(documents) if "topics" in chosen else None
-        self.irtm_ = IRTM(predictor="map", **shared).fit(documents, y) if "irtm" in chosen else None
+        lda = LDA(self.n_components, random_state=seed, n_jobs=self.n_jobs)
+        irtm = IRTM(self.n_components, predictor="map", random_state=seed, n_jobs=self.n_jobs)
+        self.lda_ = lda.fit(documents) if "topics" in chosen else None
+        self.irtm_ = irtm.fit(documents, y) if "irtm" in chosen else None
         estimates = None if self.irtm_ is None else cross_fit(self.irtm_, documents, y, folds)
         features = self._features(documents, estimates)
         with serial_blas():
