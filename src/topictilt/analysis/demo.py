@@ -4,7 +4,7 @@ import polars as pl
 
 from topictilt.errors import TopicTiltError
 
-OPTIONS = {"text": "text", "by": "party", "prevalence": "date", "group": "president", "topics": 20}
+OPTIONS = {"text": "text", "by": ["date", "party"], "group": "president", "topics": 20}
 _FIRST_YEAR = 1946
 _FEWEST_WORDS = 30
 _STAGE_DIRECTIONS = r"\[[^\]]*\]"  # such as [Laughter], which only recent transcripts have

@@ -30,7 +30,7 @@ FlatOptions = Annotated[Options, Parameter(name="*")]
 
 @app.command(sort_key=0)
 def demo(*, out: Path = Path("demo")) -> None:
-    """Analyse State of the Union addresses by party.
+    """Analyse State of the Union addresses by date and party.
 
     Parameters
     ----------

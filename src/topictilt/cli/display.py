@@ -78,7 +78,8 @@ def _topic_wording(tables: Tables) -> pl.DataFrame:
     topics = tables["topics"].head(_MOST_TOPICS).select("topic", "label", share=share)
     for side in "low", "high":
         listed = pl.col("term").head(_WORDS_A_SIDE).str.join(", ")
-        heading = f"{contrast['covariate']}: {contrast[f'{side}_label']}"
+        name, label = contrast["covariate"], contrast[f"{side}_label"]
+        heading = f"{name}: {label.removeprefix(f'{name} ')}"
         lists = words.filter(pl.col("side") == side).group_by("topic").agg(listed.alias(heading))
         topics = topics.join(lists, on="topic", how="left", maintain_order="left")
     return topics

@@ -71,6 +71,10 @@ def fit_batch(
         else:
             wording = Wording.of(start.words.T, levels, n_jobs=settings.n_jobs)
             totals = documents.reduce(count_totals, levels)
+        if covariates.prevalence is not None and settings.n_topics > 1:
+            # The one-topic tilt holds the prevalence effects too, and EM is slow to give them back.
+            words = wording.words[:, : settings.n_topics]
+            wording = Wording.of(words, levels, n_jobs=settings.n_jobs)
         if covariates.n_specific and settings.n_topics > 1:
             room = _MOST_DEVIATIONS // (covariates.n_specific * wording.words.shape[1])
             terms = np.argsort(-totals.term_counts, kind="stable")[:room]
