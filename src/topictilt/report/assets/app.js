@@ -1,0 +1,74 @@
+// Shows the view that the address names. `aria-busy` is true until its figures are drawn.
+
+const VIEWS = ["overview", "topics", "words", "health"];
+let drawing = Promise.resolve();
+let pending = 0;
+let lastView, lastWidth, resizing;
+
+const drawAll = (section) => all("figure", section).map((figure) => draw(figure));
+
+function showComparison() {
+  const { contrast } = place();
+  const [low, high] = comparison().colors;
+  document.body.style.cssText = low ? `--low: ${low}; --high: ${high}` : "";
+  one("#comparison").value = contrast;
+  for (const list of all("[data-comparison]")) list.hidden = +list.dataset.comparison !== contrast;
+  fillNames(one(".topic-list"));
+  fillTopicTable();
+  fillChooser();
+  for (const link of all("a[data-view]")) link.href = address({ view: link.dataset.view });
+  for (const link of all("a[data-topic]")) link.href = topicAddress(link.dataset.topic);
+  for (const link of all("a[data-word]")) link.href = wordAddress(link.dataset.word);
+}
+
+async function showPlace() {
+  const { view, topic, word } = place();
+  showComparison();
+  for (const name of VIEWS) {
+    one(`#${name}`).hidden = name !== view;
+    one(`[data-view=${name}]`).ariaCurrent = name === view && "page";
+  }
+  const here = JSON.stringify([view, topic, word]);
+  if (lastView && here !== lastView) scrollTo(0, Math.min(scrollY, one("header").offsetHeight));
+  [lastView, lastWidth] = [here, innerWidth];
+  one("#topic-detail").replaceChildren();
+  forgetRemovedFigures();
+  if (view === "words") showSearch((one("#search").value = word));
+  const isTopic = view === "topics" && topic !== undefined;
+  await Promise.all(isTopic ? showTopic(one("#topic-detail"), topic) : drawAll(one(`#${view}`)));
+}
+
+function update() {
+  pending += 1;
+  document.body.ariaBusy = true;
+  drawing = drawing
+    .then(showPlace)
+    .catch(reportError)
+    .finally(() => (document.body.ariaBusy = --pending > 0));
+}
+
+// Vega draws without leaving the task, so the figures are ready before the pages are laid out.
+addEventListener("beforeprint", () => {
+  document.body.classList.add("printing");
+  one("#printed-topics").replaceChildren();
+  for (const name of ["overview", "health"]) drawAll(one(`#${name}`));
+  for (const topic of topics.keys()) showTopic(one("#printed-topics"), topic);
+});
+addEventListener("afterprint", () => {
+  document.body.classList.remove("printing");
+  one("#printed-topics").replaceChildren();
+  update();
+});
+addEventListener("hashchange", update);
+addEventListener("resize", () => {
+  clearTimeout(resizing);
+  resizing = setTimeout(() => innerWidth !== lastWidth && update(), 150);
+});
+one("#comparison").onchange = ({ target }) => (location.hash = address({ contrast: target.value }));
+one("#topic").onchange = ({ target }) => (location.hash = topicAddress(target.value));
+one("#words form").onsubmit = (event) => event.preventDefault();
+one("#search").oninput = ({ target }) => {
+  history.replaceState(null, "", wordAddress(target.value));
+  showSearch(target.value);
+};
+update();

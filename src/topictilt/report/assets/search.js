@@ -1,0 +1,73 @@
+// Word search: a term's tilt, its topics, what follows it, and examples.
+
+const MOST_MATCHES = 14;
+let vocabulary;
+
+const folded = (text) => text.normalize("NFKC").toLowerCase().trim();
+
+/** Terms that hold the query: the term itself, those that begin with it, then the commonest. */
+function matchingTerms(query) {
+  vocabulary ??= [...new Map(rowsOf("terms").map((row) => [row.term, row])).values()]
+    .sort((a, b) => b.documents - a.documents)
+    .map(({ term }) => [term, folded(term)]);
+  const distance = (text) => (text === query ? 0 : text.startsWith(query) ? 1 : 2);
+  return vocabulary
+    .filter(([, text]) => text.includes(query))
+    .sort((a, b) => distance(a[1]) - distance(b[1]))
+    .map(([term]) => term);
+}
+
+function showSearch(typed) {
+  const query = folded(typed);
+  const found = matchingTerms(query);
+  const others = found.slice(query ? 1 : 0, MOST_MATCHES).map(wordLink);
+  const lead = query ? "Also: " : "Try: ";
+  let hint = others.length ? [lead, ...joined(others)] : [];
+  if (query && !found.length) {
+    const held = `This page holds ${whole(vocabulary.length)} of ${whole(payload.terms)} terms`;
+    const rest = vocabulary.length < payload.terms ? ` ${held}; word_effects.csv has the rest.` : "";
+    hint = [`No term matches “${typed}”. Very rare words and stop words are not counted.${rest}`];
+  }
+  one("#matches").replaceChildren(...hint);
+  one("#word-detail").replaceChildren(...(query && found.length ? describeTerm(found[0]) : []));
+}
+
+function describeTerm(term) {
+  const effects = rowsOf("terms", { term });
+  const isCurrent = (row) => row.contrast === place().contrast;
+  const others = effects.filter((row) => !isCurrent(row) && row.tone !== "unclear");
+  const part = (title, items) => (items.length ? element("div", {}, element("h4", {}, title), items) : null);
+  const counted = (name, count) => element("p", { className: "counted" }, name, element("span", {}, count));
+  const homes = rowsOf("term_topics", { term }).filter((row) => topics.has(row.topic));
+  const columns = [
+    part("Its topics", homes.map((row) => counted(topicLink(row.topic), percent(row.share, 0)))),
+    part(
+      "What follows it",
+      rowsOf("followers", { term }).map((row) => counted(`${term} ${row.next}`, whole(row.count))),
+    ),
+  ];
+  const examples = rowsOf("term_examples", { term }).map((row) => quotation(row, "neutral", payload.columns[0]));
+  return [
+    element("h3", {}, term, element("small", {}, ` in ${whole(effects[0].documents)} documents`)),
+    ...effects.filter(isCurrent).map((row) => element("p", { className: "lede" }, describeTilt(row))),
+    part("In other comparisons", others.slice(0, 6).map((row) => element("p", {}, describeTilt(row)))),
+    element("div", { className: "columns" }, columns, part("Examples", examples)),
+  ].filter(Boolean);
+}
+
+function describeTilt({ contrast, estimate, lower, upper, tone }) {
+  const sides = payload.comparisons[contrast];
+  if (estimate == null) return ["Too rare here to estimate a tilt."];
+  const [more, less] = estimate < 1 ? ["low", "high"] : ["high", "low"];
+  const times = (ratio) => rough(estimate < 1 ? 1 / ratio : ratio);
+  const ends = (estimate < 1 ? [upper, lower] : [lower, upper]).map(times).join(" to ");
+  const name = (side) => (sides === comparison() ? sideName(side) : element("b", {}, sides[side]));
+  return [
+    tone === "unclear" ? "No clear tilt. The estimate is " : "On the same subjects, it is used ",
+    `${times(estimate)} times as often for `,
+    name(more),
+    " as for ",
+    name(less),
+    lower == null ? "." : ` (95% interval ${ends}).`,
+  ];
+}

@@ -1,0 +1,92 @@
+// The list of topics, and one topic's page.
+
+const PER_COLUMN = ["topic_trend", "topic_levels"];
+const LISTED_WORDS = 5;
+
+function fillTopicTable() {
+  const words = Map.groupBy(rowsOf("words", { contrast: place().contrast }), (row) => row.topic);
+  one(".topic-list").classList.toggle("plain", ![...words.values()].flat().some(isSided));
+  for (const line of all(".topic-list [data-row]")) {
+    for (const side of ["low", "high"]) {
+      const own = (words.get(+line.dataset.row) ?? []).filter((row) => row.side === side);
+      const links = own.slice(0, LISTED_WORDS).map((row) => wordLink(row.term));
+      const cell = one(`td.${side}`, line);
+      cell.dataset.side = comparison()[side];
+      cell.replaceChildren(...joined(links));
+    }
+  }
+}
+
+const isSided = (row) => row.side !== "neutral";
+
+function fillChooser() {
+  const list = one("#topic-links");
+  if (!list.children.length) {
+    for (const { topic, share } of topics.values()) {
+      one("#topic").append(element("option", { value: topic }, topicName(topic)));
+      const link = topicLink(topic);
+      link.dataset.topic = topic;
+      link.append(element("small", {}, percent(share)));
+      list.append(element("li", {}, link));
+    }
+  }
+  one("#topic").value = place().topic;
+  for (const link of all("a", list)) link.ariaCurrent = +link.dataset.topic === place().topic;
+}
+
+/** Add a topic's page to `parent`, and draw its figures. */
+function showTopic(parent, topic) {
+  const article = one("#topic-template").content.firstElementChild.cloneNode(true);
+  parent.append(article);
+  one("h2", article).textContent = topicName(topic);
+  one(".lede", article).append(...describeTopic(topic));
+  explainGaps(one(".notice", article), topic);
+  fillExcerpts(one(".excerpts", article), topic);
+  return all("figure", article).flatMap((figure) => {
+    if (!PER_COLUMN.includes(figure.dataset.figure)) return draw(figure, topic);
+    const copies = payload.columns.map(() => figure.cloneNode(true));
+    figure.replaceWith(...copies);
+    return copies.map((copy, column) => draw(copy, topic, column));
+  });
+}
+
+function describeTopic(topic) {
+  const { share, top_words: top } = topics.get(topic);
+  const parts = [`${percent(share)} of all text. Top words: ${top}.`];
+  const [effect] = rowsOf("topic_effects", { topic, contrast: place().contrast });
+  if (effect && effect.tone !== "unclear") {
+    const points = Math.abs(effect.estimate).toFixed(1);
+    const other = effect.tone === "low" ? "high" : "low";
+    parts.push(" ", sideName(effect.tone), ` gives it ${points} percentage points more than `);
+    parts.push(sideName(other), " does.");
+  }
+  const others = rowsOf("related", { topic }).filter((row) => topics.has(row.other));
+  const links = others.map((row) => topicLink(row.other));
+  return links.length ? [...parts, " Often found with ", ...joined(links, "; "), "."] : parts;
+}
+
+function explainGaps(notice, topic) {
+  const words = rowsOf("words", { topic });
+  const { contrast } = place();
+  if (!payload.shortened.includes("words") || words.some((row) => row.contrast === contrast)) return;
+  const link = (index) => element("a", { href: address({ contrast: index }) }, payload.comparisons[index].high);
+  const held = [...new Set(words.map((row) => row.contrast))].map(link);
+  notice.hidden = false;
+  notice.append("To keep this file small, this comparison's words are only in words.csv.");
+  if (held.length) notice.append(" This page has them for ", ...joined(held), ".");
+}
+
+function fillExcerpts(box, topic) {
+  const sided = (side) => rowsOf("examples", { topic, side, contrast: place().contrast });
+  const hasSides = sided("low").length + sided("high").length > 0;
+  const neutral = rowsOf("examples", { topic, side: "neutral" });
+  const groups = hasSides ? { low: sided("low"), high: sided("high") } : { neutral };
+  box.hidden = !hasSides && !neutral.length;
+  for (const [side, rows] of Object.entries(groups)) {
+    if (!rows.length) continue;
+    const heading = element("h4", {}, hasSides ? sideName(side) : "Typical of the topic");
+    const covariate = hasSides ? comparison().covariate : payload.columns[0];
+    const quotations = rows.map((row) => quotation(row, side, covariate));
+    one(".columns", box).append(element("div", {}, heading, quotations));
+  }
+}

@@ -1,0 +1,169 @@
+"""The rows behind the figures of topics, groups and scores. `word_rows` explains the columns."""
+
+import polars as pl
+
+from topictilt.report.labels import place_labels
+from topictilt.report.results import SUPPORTED, MissingTable, Results, tone
+
+_ESTIMATE = pl.col("estimate")
+_INTERVAL = ("label", "estimate", "lower", "upper")
+_EXCLUDES_ZERO = (pl.col("lower") > 0) | (pl.col("upper") < 0)
+_MOST_GROUPS = 200
+_LABELLED_TOPICS = 60
+_MILLISECONDS_A_DAY = 86_400_000
+_METHODS = {
+    "default predictor": "This analysis",
+    "plain model": "Topic model alone",
+    "linear baseline": "Linear text model",
+    "guess": "Guessing",
+}
+
+
+def _largest_first(size: pl.Expr, *keys: str) -> pl.Expr:
+    rank = size.fill_null(0).rank("ordinal", descending=True)
+    return (rank.over(keys) if keys else rank).alias("order")
+
+
+def _among_topics(results: Results, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Name the topics. With only one, there is nothing to compare."""
+    if not results.has("topics") or len(results.tables["topics"]) < 2:
+        raise MissingTable("topics")
+    return results.with_topic_names(rows)
+
+
+def topic_shares(results: Results) -> pl.LazyFrame:
+    rows = _among_topics(results, results.table("topics").select("topic"))
+    return rows.with_columns(_largest_first(pl.col("share")), place=-pl.col("share"))
+
+
+def topic_effects(results: Results) -> pl.LazyFrame:
+    return (
+        _among_topics(results, results.by_contrast("topic_effects"))
+        .with_columns(pl.col("estimate", "lower", "upper") * pl.col("span") * 100)
+        .select("contrast", "topic", *_INTERVAL, "q_value", tone(SUPPORTED), place=_ESTIMATE)
+        .with_columns(_largest_first(_ESTIMATE.abs(), "contrast"))
+    )
+
+
+def importance(results: Results) -> pl.LazyFrame:
+    """Topics by their pull on a number's average, which is their share times their association."""
+    pull = _ESTIMATE * pl.col("share")
+    return (
+        _among_topics(results, results.by_column("importance"))
+        .rename({"association": "estimate"})
+        .drop_nulls("estimate")
+        .select("column", "topic", "share", *_INTERVAL, tone(_EXCLUDES_ZERO), place=pull)
+        .with_columns(_largest_first(pull.abs(), "column"))
+    )
+
+
+def priorities(results: Results) -> pl.LazyFrame:
+    found = importance(results).sort("order").collect()
+    x, plots = pl.col("share"), found.partition_by("column")
+    placed = [place_labels(plot, "label", x, _ESTIMATE, _LABELLED_TOPICS) for plot in plots]
+    return pl.concat(placed or [found]).lazy()
+
+
+def separation(results: Results) -> pl.LazyFrame:
+    names = {"estimate": "separation", "lower": "separation_lower", "upper": "separation_upper"}
+    return (
+        _among_topics(results, results.by_column("importance"))
+        .select("column", "topic", "label", "explained", **names, place="rank", order="rank")
+        .drop_nulls("estimate")
+        .with_columns(tone(pl.col("lower") > 0))
+    )
+
+
+def segments(results: Results) -> pl.LazyFrame:
+    keys = "topic", "column"
+    return (
+        results.by_column("segment_importance")
+        .with_columns(label=pl.col("segment").cast(pl.String), estimate="association")
+        .drop_nulls("estimate")
+        .select(*keys, *_INTERVAL, "documents", tone(_EXCLUDES_ZERO))
+        .with_columns(
+            _largest_first(pl.col("documents"), *keys), place=pl.int_range(pl.len()).over(keys)
+        )
+    )
+
+
+def coefficients(results: Results) -> pl.LazyFrame:
+    rows = results.table("model_topics").drop_nulls("coefficient")
+    rows = results.by_contrast(rows.with_columns(covariate=pl.lit(results.summary["by"][0])))
+    return (
+        results.with_topic_names(rows)
+        .select("contrast", "topic", "label", estimate="coefficient", place="coefficient")
+        .with_columns(tone(_ESTIMATE != 0), _largest_first(_ESTIMATE.abs(), "contrast"))
+    )
+
+
+def positions(results: Results) -> pl.LazyFrame:
+    """The largest groups, on a scale that rises toward the comparison's high side."""
+    described = results.summary.get("columns", {})
+    firsts = {name: facts["levels"][0] for name, facts in described.items() if "levels" in facts}
+    first = pl.col("covariate").replace_strict(firsts, default=None, return_dtype=pl.String)
+
+    def rising(name: str, mirror: str) -> pl.Expr:
+        return pl.when(first == pl.col("high")).then(1 - pl.col(mirror)).otherwise(name).alias(name)
+
+    observed = pl.col("observed")
+    middle = (observed.min().over("column") + observed.max().over("column")) / 2
+    from_ends = (_ESTIMATE.rank("ordinal").over("column") - (pl.len().over("column") + 1) / 2).abs()
+    return (
+        results.by_column("positions")
+        .filter(_largest_first(pl.col("documents"), "column") <= _MOST_GROUPS)
+        .rename({"group": "label", "position": "estimate"})
+        .with_columns(rising("lower", "upper"), rising("upper", "lower"))
+        .with_columns(rising("estimate", "estimate"), rising("observed", "observed"))
+        .select("column", *_INTERVAL, "observed", "documents", place=_ESTIMATE)
+        .with_columns(
+            tone(observed.is_not_null(), observed - middle), _largest_first(from_ends, "column")
+        )
+    )
+
+
+def _shares(results: Results, continuous: bool) -> pl.LazyFrame:
+    is_curve = pl.col("kind").is_in(["number", "date"]) & (
+        pl.col("value").n_unique().over("column") > 2
+    )
+    rows = _among_topics(results, results.table("topics").select("topic")).select("topic")
+    trends = results.by_column("topic_trends").join(rows, on="topic", how="semi")
+    return trends.filter(is_curve == continuous).rename({"share": "estimate"})
+
+
+def trend(results: Results) -> pl.LazyFrame:
+    per_unit = pl.when(pl.col("kind") == "date").then(_MILLISECONDS_A_DAY).otherwise(1)
+    return _shares(results, True).select("topic", "column", *_INTERVAL, pl.col("value") * per_unit)
+
+
+def levels(results: Results) -> pl.LazyFrame:
+    rows = _shares(results, False).select("topic", "column", *_INTERVAL, place=-_ESTIMATE)
+    return rows.with_columns(_largest_first(_ESTIMATE, "topic", "column"))
+
+
+def scores(results: Results) -> pl.LazyFrame:
+    folds = pl.col("folds")
+    # Random folds are worth naming only beside the stricter test on unseen groups.
+    is_easier = (folds == "random") & (folds.n_unique().over("column") > 1)
+    suffix = pl.when(is_easier).then(pl.lit(", on familiar groups")).otherwise(pl.lit(""))
+    method = pl.col("method")
+    rank = method.replace_strict(list(_METHODS), range(len(_METHODS)), default=len(_METHODS))
+    return (
+        results.by_column("scores")
+        .with_columns(label=method.replace(_METHODS) + suffix, place=rank + 10 * is_easier)
+        .drop("covariate", "kind", "low", "high")
+    )
+
+
+def calibration(results: Results) -> pl.LazyFrame:
+    bin_number = pl.int_range(1, pl.len() + 1).over("column")
+    rows = results.by_column("calibration")
+    return rows.select("column", "predicted", "observed", "documents", bin=bin_number)
+
+
+def convergence(results: Results) -> pl.LazyFrame:
+    return results.table("convergence").select("step", "log_likelihood")
+
+
+def topic_search(results: Results) -> pl.LazyFrame:
+    return results.table("topic_search")

@@ -1,0 +1,133 @@
+"""An analysis's tables, keyed by the comparisons that a reader chooses between."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from topictilt.tables import Tables
+
+SUPPORTED = pl.col("q_value") <= 0.05
+
+# Orange and blue stay apart under every common colour blindness, and are dark enough for text.
+_ORANGE, _BLUE = "#b8480a", "#0b66a8"
+_RED_PARTY = {"r", "rep", "republican", "republicans", "gop"}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two ends of a column, under the user's names. `span` is their distance in its units."""
+
+    covariate: str
+    level: str | None = None
+    kind: str = "category"
+    low: str = ""
+    high: str = ""
+    span: float = 1.0
+
+    @property
+    def title(self) -> str:
+        sides = f"{self.high} against {self.low}"
+        return sides if self.high.startswith(self.covariate) else f"{self.covariate}: {sides}"
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.kind in ("number", "date")
+
+    @property
+    def colors(self) -> tuple[str, str]:
+        """The low and high sides' colours. Readers would misread Republicans in blue."""
+        is_red = self.high.casefold() in _RED_PARTY
+        return (_BLUE, _ORANGE) if is_red else (_ORANGE, _BLUE)
+
+
+def list_comparisons(tables: Tables) -> list[Comparison]:
+    return [
+        Comparison(
+            row["covariate"],
+            row["level"],
+            row["kind"],
+            row["low_label"],
+            row["high_label"],
+            row["high"] - row["low"],
+        )
+        for row in tables.get("contrasts", pl.DataFrame()).iter_rows(named=True)
+    ]
+
+
+def without_mirrors(comparisons: list[Comparison]) -> list[Comparison]:
+    """Two levels give the same comparison twice. Keep the later, as in "yes against no"."""
+    pairs = {(one.covariate, frozenset((one.low, one.high))): one for one in comparisons}
+    return list(pairs.values())
+
+
+def tone(supported: pl.Expr, lean: pl.Expr | None = None) -> pl.Expr:
+    """The side that `lean`, by default the estimate, points to; or else "unclear"."""
+    lean = pl.col("estimate") if lean is None else lean
+    side = pl.when(lean < 0).then(pl.lit("low")).otherwise(pl.lit("high"))
+    return pl.when(supported).then(side).otherwise(pl.lit("unclear")).alias("tone")
+
+
+class MissingTable(LookupError):
+    """This analysis lacks a table, so whatever needs it is left out."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """Tables, with `contrast` numbering the `comparisons` and `column` numbering the `columns`."""
+
+    tables: Tables
+    summary: dict[str, Any]
+    comparisons: list[Comparison]
+
+    def has(self, name: str) -> bool:
+        return name in self.tables and not self.tables[name].is_empty()
+
+    def table(self, name: str) -> pl.LazyFrame:
+        if not self.has(name):
+            raise MissingTable(name)
+        return self.tables[name].lazy()
+
+    @cached_property
+    def columns(self) -> list[Comparison]:
+        """Each compared column's first comparison, then the columns that only have trends."""
+        columns: dict[str, Comparison] = {}
+        for comparison in self.comparisons:
+            columns.setdefault(comparison.covariate, comparison)
+        if self.has("topic_trends"):
+            read = self.tables["columns"].select("column", "kind") if self.has("columns") else None
+            kinds = {} if read is None else dict(read.iter_rows())
+            for name in self.tables["topic_trends"]["covariate"].unique(maintain_order=True):
+                kind = None if name == self.summary.get("group") else kinds.get(name)
+                columns.setdefault(name, Comparison(name, kind=kind or "category"))
+        return list(columns.values())
+
+    def by_contrast(self, table: str | pl.LazyFrame) -> pl.LazyFrame:
+        """The rows of our comparisons, with `contrast` and `span` added."""
+        keys = pl.LazyFrame(
+            [(one.covariate, one.level, one.span) for one in self.comparisons],
+            {"covariate": pl.String, "level": pl.String, "span": pl.Float64},
+            orient="row",
+        ).with_row_index("contrast")
+        rows = self.table(table) if isinstance(table, str) else table
+        return rows.with_columns(pl.col("covariate", "level").cast(pl.String)).join(
+            keys, on=["covariate", "level"], nulls_equal=True, maintain_order="left"
+        )
+
+    def by_column(self, name: str) -> pl.LazyFrame:
+        """The rows of our columns, with `column`, its `kind` and its `low` and `high` added."""
+        keys = pl.LazyFrame(
+            [(one.covariate, one.kind, one.low, one.high) for one in self.columns],
+            dict.fromkeys(("covariate", "kind", "low", "high"), pl.String),
+            orient="row",
+        ).with_row_index("column")
+        return self.table(name).join(keys, on="covariate", maintain_order="left")
+
+    def named_topics(self) -> pl.LazyFrame:
+        """Each topic's `label` after its number, and its `share`."""
+        label = pl.format("{}. {}", "topic", "label").alias("label")
+        return self.table("topics").select("topic", label, "share")
+
+    def with_topic_names(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.join(self.named_topics(), on="topic", maintain_order="left")

@@ -1,0 +1,110 @@
+"""The rows behind the figures of words, for every topic and comparison at once.
+
+`place` orders a figure's rows. `order` says which to keep when not all of them fit.
+"""
+
+import polars as pl
+
+from topictilt.report.labels import ems, place_labels
+from topictilt.report.results import SUPPORTED, Results, tone
+
+_WORDS_A_SIDE = 15
+_WORDS_A_STOP = 14
+_MAP_TERMS, _MAP_LABELS = 900, 260
+_CLEAR_LEAN = 1.25
+# A ratio beyond e^20 means nothing more, and soon overflows.
+RATIOS = (pl.col("estimate", "lower", "upper") * pl.col("span")).clip(-20, 20).exp()
+EFFECT = ("term", "estimate", "lower", "upper", "q_value", "documents")
+
+
+def _lists(results: Results, name: str, *keys: str) -> pl.LazyFrame:
+    side = pl.col("side")
+    return (
+        results.by_contrast(name)
+        .with_columns(RATIOS, line=pl.int_range(pl.len()).over(*keys, "side"))
+        .filter(pl.col("line") < _WORDS_A_SIDE)
+        .select(
+            *keys,
+            *EFFECT,
+            "side",
+            "line",
+            "probability",
+            "percent_low",
+            "percent_high",
+            ems=ems(pl.col("term")),
+            place=pl.col("estimate").rank("ordinal").over(keys),
+            tone=side,
+        )
+    )
+
+
+def words(results: Results) -> pl.LazyFrame:
+    return _lists(results, "words", "topic", "contrast")
+
+
+def general_words(results: Results) -> pl.LazyFrame:
+    return _lists(results, "general_words", "contrast").filter(pl.col("side") != "neutral")
+
+
+def words_along(results: Results) -> pl.LazyFrame:
+    term, probability = ("topic", "column", "term"), pl.col("probability")
+
+    def at(end: str, value: pl.Expr) -> pl.Expr:
+        is_end = (
+            pl.when(pl.col("kind") == "category")
+            .then(pl.col("label") == pl.col(end))
+            .otherwise(pl.col("value") == value.over("column"))
+        )
+        return pl.when(is_end).then(probability)
+
+    ends = {
+        "at_low": at("low", pl.col("value").min()),
+        "at_high": at("high", pl.col("value").max()),
+    }
+    lean = (pl.col("at_high").max().over(term) / pl.col("at_low").max().over(term)).log(_CLEAR_LEAN)
+    return (
+        results.by_column("topic_words_along")
+        .with_columns(**ends, stop=pl.col("value").rank("dense").over("topic", "column") - 1)
+        .with_columns(
+            lean=lean.fill_nan(None),
+            most=probability.max().over(term),
+            place=probability.rank("ordinal", descending=True).over("topic", "column", "stop"),
+        )
+        .filter(pl.col("place") <= _WORDS_A_STOP)
+        .with_columns(tone(pl.col("lean").abs() > 1, pl.col("lean")))
+        .select(*term, "stop", "label", "probability", "most", "place", "tone")
+    )
+
+
+def word_map(results: Results) -> pl.LazyFrame:
+    """The terms with the most evidence of a tilt, among common ones for context."""
+    documents = pl.col("documents")
+    strength = pl.col("estimate").abs() * documents.pow(0.3)
+    terms = min(_MAP_TERMS, 4 * _MAP_TERMS // max(len(results.comparisons), 1))
+    found = (
+        results.by_contrast("word_effects")
+        .filter(documents > 0, pl.col("estimate").is_finite())
+        .with_columns(strength=strength * pl.when(SUPPORTED).then(1).otherwise(0.01))
+        .filter(
+            (pl.col("strength").rank("ordinal", descending=True).over("contrast") <= terms // 2)
+            | (documents.rank("ordinal", descending=True).over("contrast") <= terms // 2)
+        )
+        .sort("strength", descending=True, maintain_order=True)
+        .select("contrast", "term", RATIOS, "q_value", "documents", tone(SUPPORTED))
+        .collect()
+    )
+    x, y = documents.log(), pl.col("estimate").log()
+    maps = found.partition_by("contrast")
+    tried = _MAP_LABELS * terms // _MAP_TERMS
+    return pl.concat([place_labels(one, "term", x, y, tried) for one in maps] or [found]).lazy()
+
+
+def loadings(results: Results) -> pl.LazyFrame:
+    estimate = pl.col("estimate")
+    return (
+        results.by_contrast("loadings")
+        .select("contrast", "term", estimate="loading")
+        .with_columns(tone(estimate != 0))
+        .filter(estimate.abs().rank("ordinal", descending=True).over("contrast", "tone") <= 15)
+        .with_columns(place=estimate)
+    )

@@ -1,0 +1,203 @@
+"""Vega-Lite specs for figures that are made of words."""
+
+from topictilt.report.labels import LABEL_GAP, LABEL_SIZE, PLOT_HEIGHT, PLOT_PADDING
+from topictilt.report.results import Comparison
+from topictilt.report.style import (
+    FAINT,
+    INK,
+    MUTED,
+    RATIO_AXIS,
+    Spec,
+    corner,
+    details,
+    doublings,
+    layered,
+    listed,
+    number,
+    short,
+    signposts,
+    toned,
+    zero_line,
+)
+
+WORD_DETAILS = details(
+    "term",
+    "Term",
+    estimate=("Rate ratio", ",.3~r"),
+    lower=("95% from", ",.3~r"),
+    upper=("95% to", ",.3~r"),
+    q_value=("q", ".2~g"),
+    documents=("Documents", ",.0f"),
+)
+ON_A_SIDE: Spec = {"filter": "datum.side != 'neutral'"}
+
+
+def panels(sides: Comparison) -> Spec:
+    """Figure 1 of the IRTM paper. Each word has a line to itself, so none can overlap."""
+    low, high = sides.colors
+    return {
+        "transform": [
+            {"calculate": "datum.estimate > 0 ? log(datum.estimate) / LN2 : 0", "as": "tilt"},
+            {"joinaggregate": [{"op": "max", "field": "probability", "as": "most"}]},
+            {"calculate": "11 + 13 * sqrt(datum.probability / datum.most || 0)", "as": "size"},
+        ],
+        "concat": [
+            _panel("low", sides.low, low, f"times as often as {short(sides.high)}"),
+            _panel("neutral", "Used by both", INK, "tilt to either side"),
+            _panel("high", sides.high, high, f"times as often as {short(sides.low)}"),
+        ],
+        "columns": 3,
+        "spacing": 24,
+        "resolve": {"scale": {"x": "independent", "y": "shared"}},
+        "usermeta": {"table": WORD_DETAILS},
+    }
+
+
+def side_panels(sides: Comparison) -> Spec:
+    spec = panels(sides)
+    return {**spec, "concat": spec["concat"][::2], "columns": 2}
+
+
+def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
+    # A word is centred on its tilt, unless that would push it over the panel's edge.
+    at, width = f"scale('{side}_x', datum.tilt)", f"range('{side}_x')[1]"
+    half = f"min(datum.ems * datum.size, {width}) / 2"
+    always = [-1, 1] if side == "neutral" else [0, 0]
+    axis = {**RATIO_AXIS, "grid": False, "ticks": True, "tickColor": "#aab1ba", "tickCount": 4}
+    words = {
+        "transform": [{"filter": f"datum.side == '{side}'"}],
+        "mark": {
+            "type": "text",
+            "cursor": "pointer",
+            "dx": {"expr": f"clamp({at}, {half}, {width} - {half}) - {at}"},
+            "limit": {"expr": width},
+        },
+        "encoding": {
+            "x": number("tilt", axis_title, axis, domain={"unionWith": always}, padding=44),
+            "y": {"field": "line", "type": "ordinal", "axis": None},
+            "text": {"field": "term"},
+            "size": {"field": "size", "type": "quantitative", "scale": None},
+            "color": {"value": color},
+            "tooltip": WORD_DETAILS,
+        },
+    }
+    nothing = {
+        "transform": [
+            {"calculate": f"datum.side == '{side}' ? 1 : 0", "as": "here"},
+            {"aggregate": [{"op": "sum", "field": "here", "as": "words"}]},
+            {"filter": "datum.words == 0"},
+        ],
+        "mark": {"type": "text", "text": "No word clearly leans this way", "color": MUTED, "y": 40},
+    }
+    heading = {"text": title, "color": color, "fontSize": 15, "anchor": "middle", "offset": 6}
+    return {
+        "name": side,
+        "title": {**heading, "frame": "group", "limit": 280},
+        "width": 280,
+        "height": {"step": 28},
+        "view": {"fill": color, "fillOpacity": 0.05, "cornerRadius": 6},
+        "layer": [words, nothing],
+    }
+
+
+def split(sides: Comparison) -> Spec:
+    """Each word's uses in a topic, divided between the sides: Table 3 of the IRTM paper."""
+    shown = details(
+        "term", "Term", percent_low=("% on the left", ".0f"), percent_high=("% on the right", ".0f")
+    )
+    scale = number("percent_low", "% of the word's uses in this topic", domain=[0, 100])
+    layers = []
+    for side, color, end in zip(("low", "high"), sides.colors, (0, 100), strict=True):
+        position = {"y": listed("term"), "tooltip": shown}
+        inward = {"align": "right", "dx": -4} if end else {"align": "left", "dx": 4}
+        layers += [
+            {
+                "mark": {"type": "bar", "color": color, "height": 15, "cursor": "pointer"},
+                "encoding": {**position, "x": scale, "x2": {"datum": end}},
+            },
+            {
+                "transform": [{"filter": f"datum.percent_{side} >= 12"}],
+                "mark": {"type": "text", "color": "white", "aria": False, **inward},
+                "encoding": {
+                    **position,
+                    "x": {"datum": end},
+                    "text": {"field": f"percent_{side}", "type": "quantitative", "format": ".0f"},
+                },
+            },
+        ]
+    known = {"filter": "isValid(datum.percent_low)"}
+    return layered([*layers, *signposts(sides)], shown, transform=[ON_A_SIDE, known])
+
+
+def along(sides: Comparison) -> Spec:
+    """A topic's top words at one stop along a column. The page moves `stop`."""
+    shown = details("term", "Term", probability=("Share of the topic", ".2%"))
+    here = [{"filter": "datum.stop == stop"}]
+    x = number("probability", "share of the topic's words", {"format": ".2~%"})
+    bar = {"type": "bar", "height": 13, "cursor": "pointer"}
+    layers = [
+        {
+            # This holds the axis still while the stop moves.
+            "transform": [{"aggregate": [{"op": "max", "field": "most", "as": "probability"}]}],
+            "mark": {"type": "rule", "opacity": 0, "aria": False},
+            "encoding": {"x": x},
+        },
+        {
+            "transform": here,
+            "mark": {**bar, "color": FAINT, "aria": False},
+            "encoding": {"x": {**x, "field": "most"}, "y": listed("term")},
+        },
+        {
+            "transform": here,
+            "mark": bar,
+            "encoding": {"x": x, "y": listed("term"), "color": toned(sides), "tooltip": shown},
+        },
+    ]
+    stop = {"name": "stop", "value": 0}
+    table = [{"field": "label", "title": "At"}, *shown]
+    return layered(layers, table, params=[stop])
+
+
+def word_map(sides: Comparison) -> Spec:
+    x = number("documents", "documents that use the term", {"format": "~s"}, type="log")
+    x["axis"]["grid"] = False
+    y = number("log_estimate", "times as often", RATIO_AXIS)
+    spec = _scatter(sides, x, y, WORD_DETAILS, size=22, opacity=0.35)
+    return {**spec, "width": 1000, "transform": doublings("estimate")}
+
+
+def priorities(sides: Comparison) -> Spec:
+    shown = details(
+        "label", "Topic", share=("Share", ".1%"), estimate=("Against the average", "+.3~r")
+    )
+    x = number("share", "share of all text", {"format": ".1~%"}, zero=False)
+    y = number("estimate", association_title(sides))
+    return {**_scatter(sides, x, y, shown, size=70, opacity=0.9), "width": 720}
+
+
+def association_title(sides: Comparison) -> str:
+    return f"{short(sides.covariate)}, against the average"
+
+
+def _scatter(sides: Comparison, x: Spec, y: Spec, shown: list[Spec], **dot: float) -> Spec:
+    for position in x, y:
+        position["scale"] |= {"nice": False, "padding": PLOT_PADDING}
+    encoding = {"x": x, "y": y, "color": toned(sides), "tooltip": shown}
+    label = {
+        "type": "text",
+        "fontSize": LABEL_SIZE,
+        "cursor": "pointer",
+        "aria": False,
+        "align": {"expr": "datum.leftward ? 'right' : 'left'"},
+        "dx": {"expr": f"datum.leftward ? -{LABEL_GAP} : {LABEL_GAP}"},
+        "text": {"expr": "datum.needs <= width ? datum.term || datum.label : ''"},
+    }
+    low, high = sides.colors
+    layers = [
+        zero_line("y"),
+        {"mark": {"type": "circle", "cursor": "pointer", **dot}, "encoding": encoding},
+        {"transform": [{"filter": "datum.needs"}], "mark": label, "encoding": encoding},
+        corner(f"↑ {short(sides.high)}", high),
+        corner(f"↓ {short(sides.low)}", low, y="height", dy=32),
+    ]
+    return layered(layers, shown, height=PLOT_HEIGHT)
