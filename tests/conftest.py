@@ -42,3 +42,8 @@ def make_reviews(n=600, seed=0):
 @pytest.fixture(scope="session")
 def reviews():
     return make_reviews()
+
+
+@pytest.fixture(scope="session", name="make_reviews")
+def review_maker():
+    return make_reviews

@@ -26,6 +26,7 @@ _BYTES_PER_COUNT = 4  # An entry of a count matrix costs what this much text doe
 _ROWS_PER_LEVEL = 20
 _FORCED_SHARE = 0.05
 _SPLINE_FEATURES = 5
+_STREAM = 0x5A3D1E
 
 
 class Pieces:
@@ -145,7 +146,8 @@ def draw_keys(
 
     But a few usable rows of every level come first, so that a sample of `n_rows` lacks none.
     """
-    keys = np.random.default_rng(seed).random(len(usable), np.float32)
+    # A stream of its own: data that was simulated or shuffled under this seed would follow it.
+    keys = np.random.default_rng([seed, _STREAM]).random(len(usable), np.float32)
     rows = np.flatnonzero(usable & ~np.any([np.isnan(v) for v in values.values()], axis=0))
     first = []
     for name, column in values.items() if len(rows) else ():

@@ -66,7 +66,8 @@ def _check_workers(client: Any, paths: list[str]) -> None:
         if version != __version__:
             has = f"topictilt {version}" if version else "no topictilt"
             raise TopicTiltError(
-                f"The Dask worker {worker} has {has}. Install topictilt {__version__} on every worker."
+                f"The Dask worker {worker} has {has}. Install topictilt {__version__} on every "
+                "worker."
             )
         if unseen:
             raise TopicTiltError(
