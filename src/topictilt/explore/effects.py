@@ -74,7 +74,7 @@ def _support_notes(study: Study, tables: Tables) -> list[str]:
 
 
 def _named(study: Study, chosen: np.ndarray) -> str:
-    """These contrasts in words: a column's name if it is all of the column's, or else its levels."""
+    """These contrasts in words: a whole column by its name, and otherwise its levels."""
     names = []
     for (covariate,), own in study.contrast_names.with_columns(chosen=chosen).group_by(
         "covariate", maintain_order=True

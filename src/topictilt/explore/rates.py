@@ -1,12 +1,14 @@
 """Many Poisson regressions on one design, whose rows are the levels of the covariates."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from topictilt.corpus.design import Design
-from topictilt.explore.clusters import whiten
+from topictilt.explore.clusters import members, whiten
 
 _PSEUDO_COUNT = 0.5  # For each coefficient. It keeps a word that one side never uses finite.
 _LONGEST_STEP = 2.5  # In any level's log rate.
@@ -29,7 +31,7 @@ class Layout:
     """A design at L levels, with its C contrasts.
 
     The widest category is absorbed: each of its m strata has an intercept in closed form, so it
-    costs no linear algebra. Without a category there is one stratum. The other p features are dense.
+    costs no linear algebra. With no category there is one stratum. The other p features are dense.
     """
 
     strata: np.ndarray  # L
@@ -107,7 +109,13 @@ class Layout:
 
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
         """Sums over the last axis, from levels to strata."""
-        return values @ (self.strata[:, None] == np.arange(len(self.stratum_contrasts)))
+        if len(self.stratum_contrasts) == 1:
+            return values @ np.ones((len(self.strata), 1))
+        return (self._stratum_members @ values.T).T
+
+    @cached_property
+    def _stratum_members(self) -> sparse.csc_array:
+        return members(self.strata)
 
     def _profile(
         self, expected: np.ndarray, coefficients: np.ndarray, totals: np.ndarray

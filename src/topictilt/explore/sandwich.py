@@ -99,10 +99,11 @@ class Sandwich:
         """The uncertainty of S series, and their numbers of documents and clusters (S x 2).
 
         Scores are measured from halfway between the axes' fitted means and their means under no
-        effect. From the fitted means, a word that one side never uses would seem to have no variance.
+        effect. From the fitted means, a word that one side never uses would show no variance.
         """
         mass = rates.fitted.sum(axis=1, keepdims=True) + 1e-9
-        mean, square, cube = (rates.fitted @ self.axes**power / mass for power in (1, 2, 3))
+        powers = self.axes, self.axes**2, self.axes**2 * self.axes
+        mean, square, cube = (rates.fitted @ power / mass for power in powers)
         origin = (mean + exposure @ self.axes / exposure.sum(axis=1, keepdims=True)) / 2
         variance = np.maximum(square - mean**2, 1e-9)
         moments = origin, np.broadcast_to(1 / mass, mean.shape), mean - origin, 1 / variance / mass
@@ -135,7 +136,7 @@ class Sandwich:
         # What exceeds the Poisson variance is put down to habits, which grow with a cluster's size.
         habits = np.maximum(scores - poisson * alone / seen, 0) / means * seen / alone
         degrees = (poisson + habits * means) ** 2 / (vv + 2 * habits * vm + habits**2 * mm)
-        skew = (cube - 3 * mean * square + 2 * mean**3) / variance * self.scale
+        skew = (cube - mean * (3 * square - 2 * mean**2)) / variance * self.scale
         spread = Spread(
             rates.variances * scores / poisson,
             rates.variances * alone / seen,

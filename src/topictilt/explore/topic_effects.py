@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.interpolate import CubicSpline
 
 from topictilt.corpus.design import Design
 from topictilt.explore.clusters import Estimates, means, q_values, regress
@@ -81,6 +80,8 @@ def _column_trend(study: Study, name: str) -> _Trend:
 
 def _curve(study: Study, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A natural cubic spline, with more knots for more documents."""
+    from scipy.interpolate import CubicSpline
+
     n_knots = int(np.clip(len(values) ** 0.2 + 1, 3, _MOST_KNOTS))
     knots = np.unique(np.quantile(values, np.linspace(*_CURVE_ENDS, n_knots)))
     if len(knots) < 2:

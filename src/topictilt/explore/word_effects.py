@@ -49,7 +49,7 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class Effects:
-    """Series with their false-discovery q-values (S x C). Each contrast is one family of tests."""
+    """Series with their false-discovery q-values (S x C). A contrast is one family of tests."""
 
     series: Series
     q_values: np.ndarray
@@ -161,7 +161,8 @@ def _estimate(problem: _Problem, terms: np.ndarray, uses: sparse.csr_array, run:
     percent, scores = problem.usage.count(uses, terms, rows, topics)
     scores /= np.sqrt(spread.repetition)
     judged = spread.judge(estimates)
-    return Series(terms[all_rows], all_topics, *users.T, estimates, *judged, percent, scores)
+    identity = terms[all_rows], all_topics, users[:, 0], users[:, 1]
+    return Series(*identity, estimates, *judged, percent, scores)
 
 
 def _unmix(

@@ -18,7 +18,7 @@ _OPENING_Q = 0.05  # A contrast has no lists unless some word reaches this q-val
 _LISTED_Q = 0.2
 # A lean that is this clear in plain counts shows again in new documents. The bar comes down as far
 # as the second score where that leaves too few words.
-_CLEAR_SCORE, _LEAST_SCORE, _ENOUGH_WORDS = 4.0, 2.0, 30
+_CLEAR_SCORE, _LEAST_SCORE, _ENOUGH_WORDS = 4.5, 2.0, 30
 _MOST_LISTS = 2  # A word that is tilted alike in more topics than this is general.
 _NEGLIGIBLE = 0.15  # A log ratio between the two ends that leaves a word neutral.
 

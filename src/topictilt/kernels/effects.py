@@ -85,7 +85,7 @@ def score_clusters(
     With z an axis less its origin, a cluster has the score S = sum z (count - fitted), the mean
     M = sum z fitted, the variance v = sum z^2 fitted, and a leverage h. The sums are of
     S^2 / (1 - h); M^2; v^2, v M^2 and M^4, each over 1 - h; and over the uses, of z^2 count, of
-    its variance if tokens were independent, and of its square.
+    its variance if tokens were independent, and of that variance if each document's were one burst.
     """
     pointers, documents, values = uses
     unit_starts, unit_levels, _ = units
@@ -103,7 +103,7 @@ def score_clusters(
             centre = load(moments, at + 2 * n_contrasts)
             per_scatter = load(moments, at + 3 * n_contrasts)
             scores = means = vv = vm = mm = seen = alone = bursts = splat(0)
-            j, cluster, n_documents, n_users = 0, -1, 0.0, 0.0
+            j, cluster, n_documents, n_users = 0, -1, np.float64(0), np.float64(0)
             while cluster + 1 < n_clusters if everywhere else j < n:
                 cluster = cluster + 1 if everywhere else codes[documents[found[j]], 0]
                 score = mean = variance = splat(0)
