@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 import topictilt as tt
-from topictilt.analysis import budget, fitting
+from topictilt.analysis import budget, fitting, streaming
 from topictilt.analysis.budget import machine_memory, parse_bytes
 from topictilt.analysis.workspace import workspace
 from topictilt.cli import main
@@ -116,6 +116,18 @@ def test_copies_of_a_text_are_not_scored_by_a_model_that_saw_it():
     frame = pl.concat([pl.DataFrame({"text": texts, "y": random.normal(size=300)})] * 8)
     analysis = tt.fit(frame, "text", "y", **SMALL)
     assert leak(analysis.predict(frame), frame) > 0.5 > 0.25 > leak(analysis.documents(), frame)
+
+
+def test_passages_that_recur_do_not_flatter_the_score(monkeypatch):
+    monkeypatch.setattr(streaming, "_FEWEST_ORIGINALS", 100)
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("bcdfgklmnp"), 7)) for _ in range(1_500)]
+    halves = np.array([" ".join(random.choice(words, 25)) for _ in range(600)])
+    y = np.arange(N_ROWS) % 3
+    texts = [" ".join(random.choice(halves[label::3], 2)) for label in y]
+    summary = tt.fit({"text": texts, "y": y}, "text", "y", **SMALL).summary
+    assert summary["streaming"]["repeats"] > 500
+    assert summary["held_out"]["r2"] < 0.1
 
 
 def test_members_of_a_group_are_not_scored_by_a_model_that_saw_it(make_reviews):

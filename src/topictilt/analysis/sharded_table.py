@@ -86,7 +86,7 @@ def score_all_rows(
     topics: Topics,
     assessment: Assessment,
 ) -> RowFiles:
-    """`trained` are the predictor's rows, and `sampled` is a mask of a few of them."""
+    """`trained` are the predictor's rows, and `sampled` is a mask of the rows in the sample."""
     predictor = assessment.predictor
     models, choices = [_Model(predictor, {})], np.zeros(len(whole.in_use), np.int8)
     sources = np.full(len(whole.in_use), -1, np.int32)

@@ -16,7 +16,9 @@ from topictilt.analysis.options import Options
 from topictilt.analysis.sample import Rows, Tally
 from topictilt.analysis.survey import Survey, detached, read_again
 from topictilt.analysis.workspace import read_frame, write_frame
+from topictilt.corpus.passages import Originals, Passages
 from topictilt.corpus.preprocess import Counts, Preprocessor
+from topictilt.inference.array_files import read_arrays, write_arrays
 from topictilt.inference.checkpoints import Journal
 from topictilt.inference.documents import Backend, Documents
 from topictilt.inference.shards import Shard, StoredDocuments
@@ -35,6 +37,9 @@ class Counted:
     features: tuple[Shard, ...]
     labels: Path  # a frame of what else `Counts` has, with any id and group
 
+    def passages(self) -> Passages:
+        return Passages(*read_arrays(self.labels.with_suffix(".passages")))
+
     def load(self) -> tuple[Counts, pl.Series | None]:
         """The counts, and the ids."""
         labels = read_frame(self.labels)
@@ -51,6 +56,16 @@ class Shards:
     pieces: dict[int, Counted]  # by the position of the first row
     terms: Documents
     features: Documents
+
+    def originals(self, candidates: np.ndarray) -> np.ndarray:
+        """A mask of the candidates that do not largely repeat passages of earlier ones."""
+        seen = Originals(int(candidates.sum()))
+        return np.concatenate(
+            [
+                seen.among(piece.passages(), candidates[start : start + piece.terms.size])
+                for start, piece in self.pieces.items()
+            ]
+        )
 
 
 @dataclass(frozen=True)
@@ -94,6 +109,7 @@ class Counter:
     labels: dict[str, str]  # the columns for "id" and "group", if any
     folder: Path
     window_nonzeros: int
+    usual_bytes: float  # of a text
 
     def run(
         self, survey: Survey, backend: Backend, journal: Journal
@@ -141,7 +157,10 @@ class Counter:
 
     def _write_counts(self, number: int, piece: Piece, size: int) -> pl.DataFrame:
         table = read_again(piece, size)
-        counts = count(self.preprocessor, table, texts_of(table, self.text), n_jobs=1)
+        texts = texts_of(table, self.text)
+        counts = count(self.preprocessor, table, texts, n_jobs=1)
+        passages = Passages.of(pl.Series([""] * size) if texts is None else texts, self.usual_bytes)
+        write_arrays(self.folder / f"{number}.passages", *passages)
         Shard.write(self.folder / f"{number}.terms", counts.terms)
         entries = np.diff(counts.features.indptr)
         for file, rows in self._feature_files(number, entries):

@@ -37,10 +37,13 @@ from topictilt.explore.study import Study
 from topictilt.inference.checkpoints import Journal
 from topictilt.inference.documents import Backend, Threads
 from topictilt.read import CountMatrix, Source, Table, estimate_bytes, input_files, read_table
+from topictilt.read.table import plural
 from topictilt.version import __version__
 
 # The table of documents is held in memory if it needs less than this share of the room.
 _TABLE_SHARE = 0.05
+_CANDIDATES_PER_ROW = 2
+_FEWEST_ORIGINALS = 10_000
 _PLACES = ("threads", "scheduler", "scratch")  # where the work runs changes no result
 
 
@@ -48,12 +51,17 @@ _PLACES = ("threads", "scheduler", "scratch")  # where the work runs changes no 
 class StreamedScope(Scope):
     whole: ShardedRows
     for_predictor: ShardedRows
+    n_repeats: int  # the rows that the predictor passed over
     budget: Budget
     journal: Journal
 
     def sample_predictions(self, assessment: Assessment) -> dict[str, np.ndarray]:
-        places = np.searchsorted(self.for_predictor.rows, self.sample.input_rows)
-        return {name: values[places] for name, values in assessment.predictions.items()}
+        rows, predictions = self.sample.input_rows, {}
+        places = np.searchsorted(self.for_predictor.rows, rows)
+        for name, values in assessment.predictions.items():
+            predictions[name] = values.take(places, axis=0, mode="clip")
+            predictions[name][~self.for_predictor.in_use[rows]] = np.nan
+        return predictions
 
     def documents_table(self, study: Study, assessment: Assessment) -> pl.DataFrame | RowFiles:
         sampled = np.zeros(len(self.whole.in_use), bool)
@@ -66,6 +74,7 @@ class StreamedScope(Scope):
         return {
             "memory": self.budget.total,
             "shards": len(self.whole.shards.pieces),
+            "repeats": self.n_repeats,
             "resumed_passes": self.journal.n_replayed,
             "documents": {step: n_rows for step, _, n_rows in self._steps()},
         }
@@ -74,12 +83,17 @@ class StreamedScope(Scope):
         n_all = len(self.whole.rows)
         notes = [f"The data was streamed from disk, within {show_bytes(self.budget.total)}."]
         notes += [
-            f"{title} used a random sample of {n_rows:,} of the {n_all:,} documents."
+            f"{title} used a sample of {n_rows:,} of the {n_all:,} documents."
             for _, title, n_rows in self._steps()
             if n_rows < n_all
         ]
         if len(notes) > 1:
             notes[-1] += " More --memory gives larger samples."
+        if self.n_repeats:
+            notes.append(
+                f"The predictor passed over {plural(self.n_repeats, 'document')} that largely "
+                "repeated passages of others."
+            )
         return [" ".join(notes)]
 
     def _steps(self) -> list[tuple[str, str, int]]:
@@ -199,7 +213,14 @@ def _stream(
         progress.note("Going on from the checkpoint of a run that was killed.")
     group, journal = sample.dataset.group_column, Journal(folder)
     kept = {role: name for role, name in {"id": options.id, "group": group}.items() if name}
-    counter = Counter(sample.preprocessor, options.text, kept, folder, budget.window_nonzeros)
+    counter = Counter(
+        sample.preprocessor,
+        options.text,
+        kept,
+        folder,
+        budget.window_nonzeros,
+        size.text_bytes / size.rows,
+    )
     shards, tally, groups = counter.run(survey, backend, journal)
 
     frame = pl.DataFrame([] if groups is None or group is None else [groups.alias(group)])
@@ -211,14 +232,31 @@ def _stream(
     # The sample's levels are those of all the rows, and not only its own.
     drawn = replace(_at(dataset, rows), table=table, texts=sample.dataset.texts)
     n_classes = max(len(dataset.columns[name].levels) for name in options.by)
+    training, n_repeats = _for_predictor(whole, keys, budget.predictor_rows(size, n_classes))
     return StreamedScope(
         replace(sample, dataset=drawn),
         whole,
         whole.narrowed(lowest(keys, budget.topic_rows(size))),
-        whole.narrowed(lowest(keys, budget.predictor_rows(size, n_classes))),
+        training,
+        n_repeats,
         budget,
         journal,
     )
+
+
+def _for_predictor(whole: ShardedRows, keys: np.ndarray, n_rows: int) -> tuple[ShardedRows, int]:
+    """At most `n_rows` random rows, and how many were passed over for repeating others' passages.
+
+    Passages that recur across folds would teach the predictor to recall them, and flatter its
+    score. The larger the corpus, the more of them there are.
+    """
+    candidates = whole.in_use & lowest(keys, _CANDIDATES_PER_ROW * n_rows)
+    chosen = whole.shards.originals(candidates) | (keys < 0)
+    # When nearly every text is made from a form, the forms are what there is to learn.
+    if chosen.sum() < (fewest := min(n_rows, _FEWEST_ORIGINALS)):
+        chosen = lowest(np.where(chosen, keys, keys + 1), fewest)
+    n_repeats = int((candidates & ~chosen).sum())
+    return whole.narrowed(chosen & lowest(np.where(chosen, keys, 2), n_rows)), n_repeats
 
 
 def _at(dataset: Dataset, rows: np.ndarray) -> Dataset:

@@ -165,7 +165,7 @@ def lowest(keys: np.ndarray, n_rows: int) -> np.ndarray:
     """A mask of about `n_rows` rows, with all of those that come first."""
     if n_rows >= len(keys):
         return np.ones(len(keys), bool)
-    return keys <= max(np.partition(keys, n_rows - 1)[n_rows - 1], -1)
+    return (keys <= np.partition(keys, n_rows - 1)[n_rows - 1]) | (keys < 0)
 
 
 def read_again(piece: Piece, size: int) -> Table:
