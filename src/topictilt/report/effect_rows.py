@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from topictilt.corpus.encoding import DAYS_A_YEAR
 from topictilt.report.labels import place_labels
 from topictilt.report.results import SUPPORTED, MissingTable, Results, tone
 
@@ -10,6 +11,8 @@ _INTERVAL = ("label", "estimate", "lower", "upper")
 _EXCLUDES_ZERO = (pl.col("lower") > 0) | (pl.col("upper") < 0)
 _MOST_GROUPS = 200
 _LABELLED_TOPICS = 60
+# Dates arrive as days since 1970.
+_IS_DATE = pl.col("kind") == "date"
 _MILLISECONDS_A_DAY = 86_400_000
 _METHODS = {
     "default predictor": "This analysis",
@@ -24,10 +27,14 @@ def _largest_first(size: pl.Expr, *keys: str) -> pl.Expr:
     return (rank.over(keys) if keys else rank).alias("order")
 
 
-def _among_topics(results: Results, rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Name the topics. With only one, there is nothing to compare."""
+def _require_several_topics(results: Results) -> None:
+    """With only one, its share is always the whole and there is nothing to compare."""
     if not results.has("topics") or len(results.tables["topics"]) < 2:
         raise MissingTable("topics")
+
+
+def _among_topics(results: Results, rows: pl.LazyFrame) -> pl.LazyFrame:
+    _require_several_topics(results)
     return results.with_topic_names(rows)
 
 
@@ -58,9 +65,11 @@ def importance(results: Results) -> pl.LazyFrame:
 
 
 def priorities(results: Results) -> pl.LazyFrame:
-    found = importance(results).sort("order").collect()
+    """A map of chance differences would only mislead, so some topic must stand out."""
+    stands_out = (pl.col("tone") != "unclear").any().over("column")
+    found = importance(results).filter(stands_out).sort("order").collect()
     x, plots = pl.col("share"), found.partition_by("column")
-    placed = [place_labels(plot, "label", x, _ESTIMATE, _LABELLED_TOPICS) for plot in plots]
+    placed = [place_labels(plot, "label", x, _ESTIMATE, _LABELLED_TOPICS, True) for plot in plots]
     return pl.concat(placed or [found]).lazy()
 
 
@@ -126,13 +135,13 @@ def _shares(results: Results, continuous: bool) -> pl.LazyFrame:
     is_curve = pl.col("kind").is_in(["number", "date"]) & (
         pl.col("value").n_unique().over("column") > 2
     )
-    rows = _among_topics(results, results.table("topics").select("topic")).select("topic")
-    trends = results.by_column("topic_trends").join(rows, on="topic", how="semi")
+    _require_several_topics(results)
+    trends = results.by_column("topic_trends")
     return trends.filter(is_curve == continuous).rename({"share": "estimate"})
 
 
 def trend(results: Results) -> pl.LazyFrame:
-    per_unit = pl.when(pl.col("kind") == "date").then(_MILLISECONDS_A_DAY).otherwise(1)
+    per_unit = pl.when(_IS_DATE).then(_MILLISECONDS_A_DAY).otherwise(1)
     return _shares(results, True).select("topic", "column", *_INTERVAL, pl.col("value") * per_unit)
 
 
@@ -151,14 +160,16 @@ def scores(results: Results) -> pl.LazyFrame:
     return (
         results.by_column("scores")
         .with_columns(label=method.replace(_METHODS) + suffix, place=rank + 10 * is_easier)
+        .with_columns(pl.when(_IS_DATE).then(pl.col("mae") / DAYS_A_YEAR).otherwise("mae"))
         .drop("covariate", "kind", "low", "high")
     )
 
 
 def calibration(results: Results) -> pl.LazyFrame:
     bin_number = pl.int_range(1, pl.len() + 1).over("column")
-    rows = results.by_column("calibration")
-    return rows.select("column", "predicted", "observed", "documents", bin=bin_number)
+    means = pl.col("predicted", "observed")
+    years = pl.when(_IS_DATE).then(means / DAYS_A_YEAR + 1970).otherwise(means)
+    return results.by_column("calibration").select("column", years, "documents", bin=bin_number)
 
 
 def convergence(results: Results) -> pl.LazyFrame:

@@ -133,10 +133,10 @@ def trend(column: Comparison) -> Spec:
     return layered(layers, shown, height=230)
 
 
-def _bars(field: str, title: str, pattern: str, shown: list[Spec], color: Spec) -> Spec:
-    x = number(field, title, {"format": ".0%"})
+def _bars(field: str, title: str, shown: list[Spec], color: Spec, **scale: Spec) -> Spec:
+    x = number(field, title, _PERCENT, nice=False, **scale)
     position = {"y": listed("label"), "tooltip": shown}
-    text = {"field": field, "type": "quantitative", "format": pattern}
+    text = {"field": field, "type": "quantitative", "format": ".1%"}
     layers = [
         {"mark": {"type": "bar", "height": 12}, "encoding": {**position, "x": x, "color": color}},
         {
@@ -145,12 +145,12 @@ def _bars(field: str, title: str, pattern: str, shown: list[Spec], color: Spec) 
             "encoding": {**position, "x": {**x, "field": "end"}, "text": text},
         },
     ]
-    return layered(layers, shown)
+    return layered(layers, shown, padding={"left": 5, "top": 5, "right": 30, "bottom": 5})
 
 
 def topic_shares(_: Comparison) -> Spec:
     shown = details("label", "Topic", share=("Share", ".1%"))
-    return _bars("share", "share of all text", ".1%", shown, {"value": MUTED})
+    return _bars("share", "share of all text", shown, {"value": MUTED})
 
 
 def scores(column: Comparison) -> Spec:
@@ -162,7 +162,8 @@ def scores(column: Comparison) -> Spec:
         measures = {"r2": ("R²", ".3f"), "mae": ("Mean error", ",.3~r")}
     shown = details("label", "Method", **measures, documents=("Documents", ",.0f"))
     ours = {"test": "datum.method == 'default predictor'", "value": INK}
-    return _bars(field, title, ".1%", shown, {"condition": ours, "value": "#aab1ba"})
+    color = {"condition": ours, "value": "#aab1ba"}
+    return _bars(field, title, shown, color, domain={"unionWith": [0, 1]})
 
 
 def calibration(column: Comparison) -> Spec:

@@ -9,7 +9,7 @@ from topictilt.report.payload import Datasets
 from topictilt.report.results import SUPPORTED, Comparison, Results
 
 Row = dict[str, Any]
-_WORDS, _TOPICS = 5, 3
+_WORDS, _TOPICS = 5, 2
 
 
 @dataclass(frozen=True)

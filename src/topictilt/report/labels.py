@@ -5,10 +5,12 @@ import polars as pl
 
 LABEL_SIZE = 12
 LABEL_GAP = 7
-PLOT_HEIGHT = 400
+PLOT_HEIGHT = 420
 PLOT_PADDING = 18
-# A label that fits at one of these widths also fits at any greater one.
-_PLOT_WIDTHS = (270, 440, 620, 940)
+# Labels that fit at one of these widths also fit at any greater one.
+_PLOT_WIDTHS = (240, 560, 880)
+# Where a label may go: whether to the left of its dot, and how many pixels above it.
+_SPOTS = np.array([(0, 0), (1, 0), (0, 10), (0, -10), (1, 10), (1, -10)])
 _FULL_WIDTH = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Extended_Pictographic}ー！-｠]"
 
 
@@ -21,33 +23,43 @@ def ems(text: pl.Expr) -> pl.Expr:
 
 
 def place_labels(
-    points: pl.DataFrame, label: str, x: pl.Expr, y: pl.Expr, candidates: int
+    points: pl.DataFrame, label: str, x: pl.Expr, y: pl.Expr, tried: int, solid_dots: bool = False
 ) -> pl.DataFrame:
-    """Add `needs`, the plot width from which a point's label is drawn, and the side it takes.
+    """Add `needs`, the plot width from which a point's label is drawn, and its spot.
 
-    Earlier rows go first, and only the first `candidates` are tried. The y axis includes zero.
+    The first `tried` rows get a turn, in order. The y axis is taken to include zero. No label
+    covers another, nor any dot if `solid_dots`.
     """
-    across, up, widths = points.select(x=x, y=y, width=ems(pl.col(label))).to_numpy().T
+    across, up, lengths = points.select(x=x, y=y, length=ems(pl.col(label))).to_numpy().T
     across = (across - across.min()) / (np.ptp(across) or 1)
     up = up / (np.ptp(np.append(up, 0)) or 1) * (PLOT_HEIGHT - 2 * PLOT_PADDING)
-    leftward = across > 0.6
-    tried = slice(candidates)
-    reach = (widths * LABEL_SIZE + LABEL_GAP)[tried]
-    same_line = np.abs(up[tried, None] - up[tried]) < LABEL_SIZE + 2
-    needs = np.zeros(len(points), int)
-    clashes = np.zeros((len(_PLOT_WIDTHS), *same_line.shape), bool)
-    inside = np.zeros((len(_PLOT_WIDTHS), len(reach)), bool)
+    # Arrays of points x spots.
+    lengths = lengths[:tried, None] * LABEL_SIZE
+    offsets = np.where(_SPOTS[:, 0], -LABEL_GAP - lengths, LABEL_GAP)
+    lines = up[:tried, None] + _SPOTS[:, 1]
+    # These have the plot's widths as a first axis.
+    widths = np.array(_PLOT_WIDTHS)[:, None, None]
+    dots = PLOT_PADDING + across[:, None] * (widths - 2 * PLOT_PADDING)
+    starts = dots[:, :tried] + offsets
+    ends = starts + lengths
+    free = (starts >= 0) & (ends <= widths)
+    if solid_dots:
+        every = dots[:, None, None, :, 0]
+        beside = (starts[..., None] < every + 5) & (every - 5 < ends[..., None])
+        free &= ~(beside & (np.abs(lines[..., None] - up) < 10)).any(axis=-1)
+    needs, spots = np.zeros((2, len(points)), int)
     for step, width in enumerate(_PLOT_WIDTHS):
-        anchor = PLOT_PADDING + across[tried] * (width - 2 * PLOT_PADDING)
-        start = anchor - np.where(leftward[tried], reach, LABEL_GAP)
-        end = anchor + np.where(leftward[tried], LABEL_GAP, reach)
-        clashes[step] = same_line & (start[:, None] < end) & (start < end[:, None])
-        inside[step] = (start >= 0) & (end <= width)
-    for step, width in enumerate(_PLOT_WIDTHS):
-        placed = needs[tried] > 0
-        for point in np.flatnonzero(inside[step] & ~placed):
-            if not (clashes[step, point] & placed).any():
-                needs[point], placed[point] = width, True
+        for point in np.flatnonzero(needs[:tried] == 0):
+            if not (open_spots := free[step:, point].all(axis=0)).any():
+                continue
+            needs[point], spots[point] = width, (spot := open_spots.argmax())
+            before = ends + LABEL_GAP <= starts[:, point, spot, None, None]
+            after = starts >= ends[:, point, spot, None, None] + LABEL_GAP
+            # A neighbour must keep to the side it ends up on, or the two cross as the plot grows.
+            apart = np.where(across[:tried, None] < across[point], before, after)
+            free &= apart | (np.abs(lines - lines[point, spot]) >= LABEL_SIZE + 2)
     return points.with_columns(
-        pl.Series("needs", needs).replace(0, None), pl.Series("leftward", leftward)
+        pl.Series("needs", needs).replace(0, None),
+        pl.Series("leftward", _SPOTS[spots, 0]),
+        pl.Series("lift", _SPOTS[spots, 1]),
     )

@@ -82,7 +82,7 @@ def _render(template: str, **context: Any) -> str:
 @cache
 def _environment() -> Environment:
     loader = PackageLoader(__package__, "templates")
-    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(loader=loader, autoescape=True, lstrip_blocks=True)
     environment.filters["shown"] = lambda value, pattern: (
         "" if value is None else f"{value:{pattern}}"
     )

@@ -64,8 +64,8 @@ def build_payload(results: Results, datasets: Datasets) -> str:
         if (rows := kept.get(source := figure.rows.__name__)) is not None:
             keys = set(rows[figure.scope]) if figure.scope else {0}
             specs = {key: figure.spec(figure.subjects(results)[key]) for key in sorted(keys)}
-            figures[name] = {"rows": source, "scope": figure.scope, "specs": specs}
-            figures[name]["byTopic"] = figure.by_topic  # type: ignore[assignment]
+            where = {"scope": figure.scope, "byTopic": figure.by_topic}
+            figures[name] = {"rows": source, "specs": specs, **where}
     if results.has("topics"):
         kept["topics"] = results.tables["topics"].select("topic", "label", "share", "top_words")
     columns = [column.covariate for column in results.columns]
@@ -93,7 +93,9 @@ def build_payload(results: Results, datasets: Datasets) -> str:
 
 def _encode(rows: pl.DataFrame) -> str:
     """Rows as an object of columns. Positions along an axis keep all their digits."""
-    rounded = cs.float() - cs.by_name("value", "log_likelihood", require_all=False)
+    rounded = cs.float() - cs.by_name(
+        "value", "log_likelihood", "predicted", "observed", require_all=False
+    )
     rows = rows.with_columns(rounded.round_sig_figs(4).cast(pl.Float32))
     return rows.select(pl.all().implode()).write_json()[1:-1]
 

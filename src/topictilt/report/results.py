@@ -28,7 +28,7 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        sides = f"{self.high} against {self.low}"
+        sides = f"{self.high} against {'the rest' if self.low == f'not {self.high}' else self.low}"
         return sides if self.high.startswith(self.covariate) else f"{self.covariate}: {sides}"
 
     @property

@@ -77,9 +77,10 @@ def words_along(results: Results) -> pl.LazyFrame:
 
 
 def word_map(results: Results) -> pl.LazyFrame:
-    """The terms with the most evidence of a tilt, among common ones for context."""
+    """The terms with the most evidence of a tilt, among the commonest and a spread of others."""
     documents = pl.col("documents")
     strength = pl.col("estimate").abs() * documents.pow(0.3)
+    rank = documents.rank("ordinal", descending=True).over("contrast")
     terms = min(_MAP_TERMS, 4 * _MAP_TERMS // max(len(results.comparisons), 1))
     found = (
         results.by_contrast("word_effects")
@@ -87,7 +88,8 @@ def word_map(results: Results) -> pl.LazyFrame:
         .with_columns(strength=strength * pl.when(SUPPORTED).then(1).otherwise(0.01))
         .filter(
             (pl.col("strength").rank("ordinal", descending=True).over("contrast") <= terms // 2)
-            | (documents.rank("ordinal", descending=True).over("contrast") <= terms // 2)
+            | (rank <= terms // 4)
+            | (rank % (pl.len().over("contrast") // (terms // 4) + 1) == 0)
         )
         .sort("strength", descending=True, maintain_order=True)
         .select("contrast", "term", RATIOS, "q_value", "documents", tone(SUPPORTED))

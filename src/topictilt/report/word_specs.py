@@ -1,5 +1,7 @@
 """Vega-Lite specs for figures that are made of words."""
 
+from dataclasses import replace
+
 from topictilt.report.labels import LABEL_GAP, LABEL_SIZE, PLOT_HEIGHT, PLOT_PADDING
 from topictilt.report.results import Comparison
 from topictilt.report.style import (
@@ -39,11 +41,11 @@ def panels(sides: Comparison) -> Spec:
         "transform": [
             {"calculate": "datum.estimate > 0 ? log(datum.estimate) / LN2 : 0", "as": "tilt"},
             {"joinaggregate": [{"op": "max", "field": "probability", "as": "most"}]},
-            {"calculate": "11 + 13 * sqrt(datum.probability / datum.most || 0)", "as": "size"},
+            {"calculate": "12 + 12 * sqrt(datum.probability / datum.most || 0)", "as": "size"},
         ],
         "concat": [
             _panel("low", sides.low, low, f"times as often as {short(sides.high)}"),
-            _panel("neutral", "Used by both", INK, "tilt to either side"),
+            _panel("neutral", "Neutral", INK, "tilt to either side"),
             _panel("high", sides.high, high, f"times as often as {short(sides.low)}"),
         ],
         "columns": 3,
@@ -63,7 +65,13 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
     at, width = f"scale('{side}_x', datum.tilt)", f"range('{side}_x')[1]"
     half = f"min(datum.ems * datum.size, {width}) / 2"
     always = [-1, 1] if side == "neutral" else [0, 0]
-    axis = {**RATIO_AXIS, "grid": False, "ticks": True, "tickColor": "#aab1ba", "tickCount": 4}
+    beyond = {"low": "datum.value > 0", "neutral": "false", "high": "datum.value < 0"}[side]
+    axis = {
+        "labelExpr": f"{beyond} ? '' : {RATIO_AXIS['labelExpr']}",
+        "gridColor": "white",
+        "gridWidth": 1.5,
+        "tickCount": 4,
+    }
     words = {
         "transform": [{"filter": f"datum.side == '{side}'"}],
         "mark": {
@@ -76,18 +84,21 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
             "x": number("tilt", axis_title, axis, domain={"unionWith": always}, padding=44),
             "y": {"field": "line", "type": "ordinal", "axis": None},
             "text": {"field": "term"},
+            "description": {"field": "term"},
             "size": {"field": "size", "type": "quantitative", "scale": None},
             "color": {"value": color},
             "tooltip": WORD_DETAILS,
         },
     }
+    # Its count of zero words also puts this on the first line.
     nothing = {
         "transform": [
             {"calculate": f"datum.side == '{side}' ? 1 : 0", "as": "here"},
             {"aggregate": [{"op": "sum", "field": "here", "as": "words"}]},
             {"filter": "datum.words == 0"},
         ],
-        "mark": {"type": "text", "text": "No word clearly leans this way", "color": MUTED, "y": 40},
+        "mark": {"type": "text", "text": "No word clearly leans this way", "color": MUTED},
+        "encoding": {"y": {"field": "words", "type": "ordinal", "axis": None}},
     }
     heading = {"text": title, "color": color, "fontSize": 15, "anchor": "middle", "offset": 6}
     return {
@@ -95,7 +106,7 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
         "title": {**heading, "frame": "group", "limit": 280},
         "width": 280,
         "height": {"step": 28},
-        "view": {"fill": color, "fillOpacity": 0.05, "cornerRadius": 6},
+        "view": {"fill": color, "fillOpacity": 0.06, "cornerRadius": 6},
         "layer": [words, nothing],
     }
 
@@ -106,7 +117,7 @@ def split(sides: Comparison) -> Spec:
         "term", "Term", percent_low=("% on the left", ".0f"), percent_high=("% on the right", ".0f")
     )
     scale = number("percent_low", "% of the word's uses in this topic", domain=[0, 100])
-    layers = []
+    layers: list[Spec] = []
     for side, color, end in zip(("low", "high"), sides.colors, (0, 100), strict=True):
         position = {"y": listed("term"), "tooltip": shown}
         inward = {"align": "right", "dx": -4} if end else {"align": "left", "dx": 4}
@@ -125,8 +136,16 @@ def split(sides: Comparison) -> Spec:
                 },
             },
         ]
+    layers = [{**layer, "transform": [ON_A_SIDE, *layer.get("transform", [])]} for layer in layers]
+    neutral = {
+        "transform": [{"filter": "datum.side == 'neutral'"}],
+        "mark": {"type": "rule", "color": INK, "strokeDash": [4, 3], "aria": False},
+        "encoding": {"x": {**scale, "aggregate": "median"}},
+    }
     known = {"filter": "isValid(datum.percent_low)"}
-    return layered([*layers, *signposts(sides)], shown, transform=[ON_A_SIDE, known])
+    if sides.is_continuous:  # The counts divide at the mean, and not at the ends.
+        sides = replace(sides, low=f"nearer {sides.low}", high=f"nearer {sides.high}")
+    return layered([*layers, neutral, *signposts(sides)], shown, transform=[known])
 
 
 def along(sides: Comparison) -> Spec:
@@ -162,7 +181,7 @@ def word_map(sides: Comparison) -> Spec:
     x = number("documents", "documents that use the term", {"format": "~s"}, type="log")
     x["axis"]["grid"] = False
     y = number("log_estimate", "times as often", RATIO_AXIS)
-    spec = _scatter(sides, x, y, WORD_DETAILS, size=22, opacity=0.35)
+    spec = _scatter(sides, x, y, WORD_DETAILS, size=22, opacity=0.25)
     return {**spec, "width": 1000, "transform": doublings("estimate")}
 
 
@@ -190,6 +209,7 @@ def _scatter(sides: Comparison, x: Spec, y: Spec, shown: list[Spec], **dot: floa
         "aria": False,
         "align": {"expr": "datum.leftward ? 'right' : 'left'"},
         "dx": {"expr": f"datum.leftward ? -{LABEL_GAP} : {LABEL_GAP}"},
+        "dy": {"expr": "-datum.lift"},
         "text": {"expr": "datum.needs <= width ? datum.term || datum.label : ''"},
     }
     low, high = sides.colors
@@ -198,6 +218,6 @@ def _scatter(sides: Comparison, x: Spec, y: Spec, shown: list[Spec], **dot: floa
         {"mark": {"type": "circle", "cursor": "pointer", **dot}, "encoding": encoding},
         {"transform": [{"filter": "datum.needs"}], "mark": label, "encoding": encoding},
         corner(f"↑ {short(sides.high)}", high),
-        corner(f"↓ {short(sides.low)}", low, y="height", dy=32),
+        corner(f"↓ {short(sides.low)}", low, y="height", dy=50),
     ]
     return layered(layers, shown, height=PLOT_HEIGHT)

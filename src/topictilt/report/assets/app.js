@@ -5,7 +5,9 @@ let drawing = Promise.resolve();
 let pending = 0;
 let lastView, lastWidth, resizing;
 
-const drawAll = (section) => all("figure", section).map((figure) => draw(figure));
+/** The topic whose words the overview shows, if any divides the sides. */
+const leadingTopic = () => +one(`[data-comparison="${place().contrast}"]`)?.dataset.divided || null;
+const drawAll = (section) => all("figure", section).map((figure) => draw(figure, leadingTopic()));
 
 function showComparison() {
   const { contrast } = place();
@@ -14,6 +16,7 @@ function showComparison() {
   one("#comparison").value = contrast;
   for (const list of all("[data-comparison]")) list.hidden = +list.dataset.comparison !== contrast;
   fillNames(one(".topic-list"));
+  if (leadingTopic()) one("#leading-topic").replaceChildren(topicLink(leadingTopic()));
   fillTopicTable();
   fillChooser();
   for (const link of all("a[data-view]")) link.href = address({ view: link.dataset.view });

@@ -1,10 +1,11 @@
 // Fills each Vega-Lite spec with rows, fits it to its box, and adds its tools.
 
-const NARROW = 440;
+const NARROW = 400;
+const SHORT_NAME = 18;
 const PANELS_ABREAST = 660;
 const views = new Map();
 
-function fitted(spec, width) {
+function fitted(spec, width, rows) {
   const config = structuredClone(payload.config);
   if (spec.concat) {
     const columns = width < PANELS_ABREAST ? 1 : spec.columns;
@@ -14,7 +15,7 @@ function fitted(spec, width) {
     return { ...spec, concat, columns, resolve, config };
   }
   config.axisYDiscrete.labelLimit = width * 0.46;
-  if (width < NARROW && !spec.usermeta.table.some(({ field }) => field === "term")) {
+  if (width < NARROW && rows.some((row) => !row.term && row.label?.length > SHORT_NAME)) {
     // Long names go above their rows, which leaves the whole width to the marks.
     const above = { labelAlign: "left", labelPadding: 0, labelOffset: -14, labelLimit: width - 30 };
     Object.assign(config.axisYDiscrete, above);
@@ -38,18 +39,18 @@ async function draw(figure, topic, column = comparison().column) {
   const shown = rows.filter((row) => !(row.order > +figure.dataset.first));
   // Vega writes into its rows, so it gets copies.
   const data = { values: shown.map((row) => ({ ...row })) };
-  const options = { actions: false, renderer: "svg", defaultStyle: false };
+  const options = { mode: "vega-lite", actions: false, renderer: "svg", defaultStyle: false };
   views.get(figure)?.finalize();
   for (const old of all(".tools, .scroll, .slider", figure)) old.remove();
-  const result = await vegaEmbed(plot, { ...fitted(spec, plot.clientWidth), data }, options);
+  const result = await vegaEmbed(plot, { ...fitted(spec, plot.clientWidth, shown), data }, options);
   views.set(figure, result);
-  result.view.addEventListener("click", (_, item) => follow(item?.datum, topic));
+  result.view.addEventListener("click", (_, item) => follow(item?.datum, known.byTopic));
   if (spec.params) plot.before(slider(result.view, rows, payload.columns[column]));
-  const more = button(`Show all ${rows.length}`, () => {
+  const more = button(`Show ${rows.length - shown.length} more`, () => {
     delete figure.dataset.first;
     draw(figure, topic, column);
   });
-  const name = [figure.dataset.figure, topic].filter(Boolean).join("-");
+  const name = [figure.dataset.figure, where.topic].filter(Boolean).join("-");
   const tools = [
     shown.length < rows.length ? more : null,
     tableToggle(figure, spec.usermeta.table, rows, result.view.locale()),
@@ -66,9 +67,9 @@ function forgetRemovedFigures() {
   }
 }
 
-function follow(datum, currentTopic) {
+function follow(datum, isOneTopic) {
   if (datum?.term) location.hash = wordAddress(datum.term);
-  else if (datum?.topic && !currentTopic) location.hash = topicAddress(datum.topic);
+  else if (datum?.topic && !isOneTopic) location.hash = topicAddress(datum.topic);
 }
 
 function slider(view, rows, covariate) {
