@@ -1,6 +1,6 @@
 """Do the intervals cover planted effects, and do the word lists of real corpora hold up?
 
-python -m benchmarks.effects CORPORA [--only coverage lists likelihood surveys speed]
+python -m benchmarks.effects CORPORA [--only coverage topics lists likelihood surveys speed]
 """
 
 from dataclasses import replace
@@ -11,12 +11,13 @@ from scipy import sparse
 
 import topictilt as tt
 from benchmarks.common import arguments, press_names, print_table, read_task, split, timed
-from benchmarks.planted import Scenario, coverage, fit_study, plant, with_truth
+from benchmarks.planted import Scenario, coverage, fit_study, plant, study_of, with_truth
 from topictilt.corpus.preprocess import TextSettings, fit_preprocessor
 from topictilt.explore.effects import effect_tables
 from topictilt.inference.documents import Documents
 
 SEEDS = 12
+TOPIC_SEEDS = 60  # A corpus gives only one interval for each topic.
 PLANTED = Scenario(prevalence=0.3)
 AUTHORS = replace(PLANTED, binary=True, authors=60, habits=0.4)
 SCENARIOS = {
@@ -41,7 +42,7 @@ LISTS = {
     "yelp_small": ("stars", None, 8),
     "yelp_large": ("stars", None, 8),
 }
-PRESS_THEMES = ("immigration", "medicare", "energy")
+PRESS_THEMES = ("immigration", "health care", "energy")
 
 
 def fit_planted(planted):
@@ -63,7 +64,7 @@ def measure_coverage(_):
     rows = []
     for name, scenario in SCENARIOS.items():
         runs = [fit_planted(plant(scenario, seed)) for seed in range(SEEDS)]
-        words, within, topics = (pl.concat(run[table] for run in runs) for table in runs[0])
+        words, within, _ = (pl.concat(run[table] for run in runs) for table in runs[0])
         found = words.filter(pl.col("truth").abs() > 0.3, pl.col("documents") >= 50).select(
             (pl.col("lower") * pl.col("upper") > 0).mean()
         )
@@ -72,11 +73,27 @@ def measure_coverage(_):
                 "corpus": name,
                 "words": coverage(words),
                 "words within topics": coverage(within),
-                "topics": coverage(topics),
                 "planted words found": found.item(),
             }
         )
     print_table(f"Coverage of 95% intervals, {SEEDS} corpora each", rows)
+
+
+def measure_topic_coverage(_):
+    rows = []
+    for number, (name, scenario) in enumerate(SCENARIOS.items()):
+        runs = []
+        for seed in range(TOPIC_SEEDS):
+            planted = plant(scenario, [number, seed])
+            study = study_of(planted)
+            runs.append(
+                with_truth(planted, effect_tables(study)[0], study.terms, study.topics.words)
+            )
+        table = pl.concat(run["topic_effects"] for run in runs)
+        planted = table.filter(pl.col("truth").abs() > 0.03)
+        size = (planted["estimate"] / planted["truth"]).mean()
+        rows.append({"corpus": name, "coverage": coverage(table), "estimate / truth": size})
+    print_table(f"Topic effects, {TOPIC_SEEDS} corpora each", rows)
 
 
 def study_texts(frame, by, group, n_topics):
@@ -207,6 +224,7 @@ def measure_speed(corpora):
 
 SECTIONS = {
     "coverage": measure_coverage,
+    "topics": measure_topic_coverage,
     "lists": measure_lists,
     "likelihood": measure_likelihood,
     "surveys": show_surveys,

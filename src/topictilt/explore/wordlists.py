@@ -15,7 +15,7 @@ Ranking = Literal["particular", "paper"]
 SIDES = ("low", "neutral", "high")
 _LOW, _NEUTRAL, _HIGH, _UNLISTED = 0, 1, 2, -1
 _OPENING_Q = 0.05  # A contrast has no lists unless some word reaches this q-value.
-_LISTED_Q = 0.2
+_LISTED_Q = 0.2  # What a whole term needs, unless its plain counts are clear.
 # A lean that is this clear in plain counts shows again in new documents. The bar comes down as far
 # as the second score where that leaves too few words.
 _CLEAR_SCORE, _LEAST_SCORE, _ENOUGH_WORDS = 4.5, 2.0, 30
@@ -67,7 +67,8 @@ def word_lists(
     listed, general = [], []
     for contrast in range(len(study.design.contrasts)):
         picks = pick(study, candidates, contrast, n_words)
-        sides = _supported_sides(candidates, whole, contrast, whole.q_values[:, contrast])
+        is_discovery = whole.q_values[:, contrast] <= _LISTED_Q
+        sides = _supported_sides(candidates, whole, contrast, is_discovery)
         sides[candidates.whole_rows[picks.rows[picks.sides != _NEUTRAL]]] = _UNLISTED
         scores = frequencies * whole.series.estimates[:, contrast]
         listed.append(picks)
@@ -82,14 +83,14 @@ def word_lists(
 
 
 def _supported_sides(
-    candidates: _Candidates, effects: Effects, contrast: int, q_values: np.ndarray
+    candidates: _Candidates, effects: Effects, contrast: int, is_discovery: np.ndarray
 ) -> np.ndarray:
     """The side of each series whose interval excludes zero and whose plain counts bear it out."""
     series = effects.series
     leans = np.sign(series.estimates[:, contrast]) * series.plain_scores[:, contrast]
     lower, upper = series.lower[:, contrast], series.upper[:, contrast]
     is_supported = ((lower > 0) | (upper < 0)) & candidates.has_evidence(contrast)
-    is_supported &= (leans >= _CLEAR_SCORE) | ((leans >= _LEAST_SCORE) & (q_values <= _LISTED_Q))
+    is_supported &= (leans >= _CLEAR_SCORE) | ((leans >= _LEAST_SCORE) & is_discovery)
     bar = np.sort(leans[is_supported])[-_ENOUGH_WORDS:].min(initial=_CLEAR_SCORE)
     return np.where(is_supported & (leans >= bar), np.where(lower > 0, _HIGH, _LOW), _UNLISTED)
 
@@ -99,9 +100,9 @@ def _pick_particular(study: Study, candidates: _Candidates, contrast: int, n_wor
     series, terms = candidates.within.series, candidates.whole_rows
     estimates = series.estimates[:, contrast]
     agrees = estimates * candidates.whole.series.estimates[terms, contrast] > 0
-    whole_q = np.where(agrees, candidates.whole.q_values[terms, contrast], 1)
-    q_values = np.minimum(candidates.within.q_values[:, contrast], whole_q)
-    sides = _supported_sides(candidates, candidates.within, contrast, q_values)
+    is_discovery = agrees & (candidates.whole.q_values[terms, contrast] <= _LISTED_Q)
+    is_discovery |= candidates.within.q_values[:, contrast] <= _OPENING_Q
+    sides = _supported_sides(candidates, candidates.within, contrast, is_discovery)
 
     is_typical = candidates.ownership > candidates.topic_shares / 2
     is_owner = candidates.ownership > (1 + candidates.topic_shares) / 2
