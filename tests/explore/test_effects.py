@@ -122,6 +122,17 @@ def test_lists_hold_supported_words_and_show_general_ones_once():
         effect_tables(study, ranking="best")
 
 
+def test_a_topic_that_is_discussed_more_does_not_put_its_words_in_the_lists():
+    planted = plant(replace(SMALL, documents=3000, prevalence=0.8, tilt=0), 7)
+    x, random = planted.frame["x"].to_numpy(), np.random.default_rng(0)
+    pairs = random.poisson(0.05 * np.exp(np.outer(x, [0.4, -0.4] * 20)))
+    terms = np.append(planted.terms, [f"tilted {number}" for number in range(40)])
+    study = fit_study(sparse.hstack([planted.counts, pairs], "csr"), terms, planted.frame, ["x"], 3)
+    general = effect_tables(study, n_words=100)[0]["general_words"]
+    assert len(general) > 10
+    assert share(general, pl.col("term").str.starts_with("tilted")) > 0.9
+
+
 def test_a_word_that_one_side_never_uses_is_finite_and_significant():
     planted = plant(replace(SMALL, binary=True, tilt=0), 2)
     uses = (planted.frame["x"].to_numpy() == 1) & (np.arange(800) % 10 == 0)

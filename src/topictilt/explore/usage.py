@@ -22,7 +22,7 @@ class Usage:
     shares: np.ndarray  # D x padded K
     sides: np.ndarray  # levels x C: 1 for high, -1 for low, 0 for a level that is not compared
     axes: np.ndarray  # levels x C
-    centres: np.ndarray  # (K + 1) x C: the axes' means in each topic, and then overall
+    centres: np.ndarray  # K x C: the axes' means in each topic
     variances: np.ndarray  # likewise
 
     @classmethod
@@ -33,7 +33,6 @@ class Usage:
         sides = np.sign(assignments.level_features @ weights - middles)
         lengths = assignments.topic_counts.sum(axis=1) * study.unit_weights
         tokens = members(assignments.levels, lengths) @ study.shares
-        tokens = np.column_stack([tokens, tokens.sum(axis=1)])
         tokens /= tokens.sum(axis=0)
         centres = tokens.T @ layout.axes
         variances = np.maximum(tokens.T @ layout.axes**2 - centres**2, 1e-300)
@@ -51,9 +50,14 @@ class Usage:
         levels, weights = study.assignments.levels, study.unit_weights
         split = split_uses(uses, words, self.shares, levels, len(self.axes), weights)
         counts = split.by_series(rows, topics)
-        squares = np.r_[counts[: len(terms)].sum(axis=1), split.squares[rows, topics]][:, None]
-        places = np.r_[np.full(len(terms), -1), topics]
-        lean = counts @ self.axes - counts.sum(axis=1, keepdims=True) * self.centres[places]
+        # A whole term is measured against the topics that it is used in.
+        by_topic = split.counts.sum(axis=1)[:, : study.n_topics].astype(float)
+        expected = [by_topic @ self.centres, by_topic[rows, topics, None] * self.centres[topics]]
+        variances = [
+            by_topic @ self.variances,
+            split.squares[rows, topics, None] * self.variances[topics],
+        ]
+        lean = counts @ self.axes - np.vstack(expected)
         with np.errstate(invalid="ignore", divide="ignore"):
             percent = 100 * (counts @ (self.sides > 0)) / (counts @ (self.sides != 0))
-            return percent, lean / np.sqrt(squares * self.variances[places])
+            return percent, lean / np.sqrt(np.vstack(variances))
