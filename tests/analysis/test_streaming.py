@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 import topictilt as tt
-from topictilt.analysis import budget, fitting, streaming
+from topictilt.analysis import budget, fitting, streamed_scope
 from topictilt.analysis.budget import machine_memory, parse_bytes
 from topictilt.analysis.workspace import workspace
 from topictilt.cli import main
@@ -81,6 +81,13 @@ def test_topics_use_every_row_that_the_budget_allows(file):
     assert sizes["sample"] < sizes["topics"] == N_ROWS - 2
 
 
+def test_the_sample_is_of_the_rows_that_can_be_used(data):
+    few = data.with_columns(text=pl.when(pl.int_range(pl.len()) % 10 == 1).then("text"))
+    analysis = tt.fit(few, "text", "stars", **SMALL)
+    assert set(analysis.summary["streaming"]["documents"].values()) == {N_ROWS // 10}
+    assert analysis.documents()["predicted_stars"].count() == N_ROWS
+
+
 def test_quotations_name_their_input_rows(data, streamed):
     for row, excerpt in streamed.examples()["row", "excerpt"].rows():
         assert excerpt.strip("… ") in data["text"][row]
@@ -119,7 +126,7 @@ def test_copies_of_a_text_are_not_scored_by_a_model_that_saw_it():
 
 
 def test_passages_that_recur_do_not_flatter_the_score(monkeypatch):
-    monkeypatch.setattr(streaming, "_FEWEST_ORIGINALS", 100)
+    monkeypatch.setattr(streamed_scope, "_FEWEST_ORIGINALS", 100)
     random = np.random.default_rng(0)
     words = ["".join(random.choice(list("bcdfgklmnp"), 7)) for _ in range(1_500)]
     halves = np.array([" ".join(random.choice(words, 25)) for _ in range(600)])
@@ -141,21 +148,23 @@ def test_members_of_a_group_are_not_scored_by_a_model_that_saw_it(make_reviews):
     assert leak(analysis.predict(frame), frame) > 0.5 > 0.3 > leak(analysis.documents(), frame)
 
 
-@pytest.mark.parametrize("form", ["glob", "gzip", "counts"])
+@pytest.mark.parametrize("form", ["glob", "gzip", "tokens", "counts"])
 def test_other_forms_stream(data, file, tmp_path, form):
     if form == "glob":
-        for number, part in enumerate(data.iter_slices(700)):
+        for number, part in enumerate(data.iter_slices(50)):
             part.write_parquet(tmp_path / f"part-{number}.parquet")
         source = str(tmp_path / "*.parquet")
     elif form == "gzip":
         source = tmp_path / "reviews.csv.gz"
         source.write_bytes(gzip.compress(file.read_bytes()))
+    elif form == "tokens":
+        source = data.with_columns(pl.col("text").str.split(" "))
     else:
         counter = CountVectorizer()
         counts = counter.fit_transform(data["text"].fill_null(""))
         source = tt.CountMatrix(counts, counter.get_feature_names_out(), data.drop("text"))
     analysis = tt.fit(source, None if form == "counts" else "text", "stars", id="name", **SMALL)
-    assert analysis.summary["streaming"]["shards"] > 2
+    assert 2 < analysis.summary["streaming"]["shards"] < 20
     table = analysis.documents()
     assert table["name"].equals(data["name"])
     assert table.select(pl.corr("predicted_stars", data["stars"])).item() > 0.7
@@ -224,7 +233,10 @@ def test_a_checkpoint_of_another_fit_is_never_used(data, out, tmp_path, change):
     if change == "text":
         texts[1_000] = texts[1_000].replace("The", "Its", 1)
     data.with_columns(texts).write_csv(tmp_path / "reviews.csv")
-    options = SMALL | {"setting": {"set": SMALL["set"] | {"eta": 0.02}}, "budget": {"memory": "9GB"}}.get(change, {})
+    options = SMALL | {
+        "setting": {"set": SMALL["set"] | {"eta": 0.02}},
+        "budget": {"memory": "9GB"},
+    }.get(change, {})
     analysis = tt.fit(tmp_path / "reviews.csv", "text", "stars", id="name", out=out, **options)
     assert not (analysis.summary["streaming"] or {}).get("resumed_passes")
     assert not list(out.glob(".*"))

@@ -75,7 +75,9 @@ def test_every_model_fits_as_on_threads(client, tmp_path, name):
     y = np.arange(200) % 2
     counts = sparse.csr_array(random.poisson(random.gamma(0.5, 1, (2, 30))[y]))
     model, results = getattr(tt, name)(), []
-    model.set_params(**{key: 2 for key in ("n_components", "max_iter") if key in model.get_params()})
+    model.set_params(
+        **{key: 2 for key in ("n_components", "max_iter") if key in model.get_params()}
+    )
     for scheduler in None, client:
         pieces = (counts[start : start + 40] for start in range(0, 200, 40))
         with tt.sharded(pieces, tmp_path, scheduler=scheduler) as documents:

@@ -19,6 +19,7 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 LIBRARIES = 400_000_000  # Python and the libraries, before any data
 _THREAD = 190_000_000  # a piece that is being tokenised, or a table of the predictor's weights
+_TOPIC = 2_000_000  # a further topic's weights, and the sums from which they are fitted
 _THREADS_SHARE = 0.25
 _LARGEST_PIECE, _SMALLEST_PIECE = 8_000_000, 1_000_000
 _PIECES_IN_ROOM = 200
@@ -45,6 +46,7 @@ class Size:
     text_bytes: int
     other_bytes: int
     n_features: int  # about as many as the design will have
+    n_classes: int  # the most levels that a predicted column has
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Budget:
     @property
     def room(self) -> int:
         """What the libraries leave. A budget that they alone exceed still gets the work done."""
-        return max(self.total - LIBRARIES, self.total // 8)
+        parameters = _TOPIC * max(self.n_topics - _USUAL_TOPICS, 0)
+        return max(self.total - LIBRARIES - parameters, self.total // 8)
 
     @property
     def piece_bytes(self) -> int:
@@ -86,10 +89,10 @@ class Budget:
         """How many rows' covariates can be in memory while the topics are fitted."""
         return self._rows_beside_sample(size, _FEATURE * size.n_features, 0)
 
-    def predictor_rows(self, size: Size, n_classes: int) -> int:
+    def predictor_rows(self, size: Size) -> int:
         """How many rows' scores can be in memory while the predictor is fitted."""
         windows = 2 * _WINDOW_ENTRY * self.window_nonzeros
-        per_row = _ROW_IN_PREDICTOR + _CLASS_IN_PREDICTOR * n_classes
+        per_row = _ROW_IN_PREDICTOR + _CLASS_IN_PREDICTOR * size.n_classes
         return self._rows_beside_sample(size, per_row, windows)
 
     def with_fewer_threads(self, options: Options, size: Size | None = None) -> Options:
@@ -104,6 +107,7 @@ class Budget:
 
     def _cost_in_memory(self, size: Size) -> float:
         per_row = _ROW_IN_FIT + _TOPIC_IN_FIT * self.n_topics + _FEATURE * size.n_features
+        per_row += _CLASS_IN_PREDICTOR * size.n_classes
         return _TEXT_IN_FIT * size.text_bytes + size.other_bytes + per_row * size.rows
 
     def _spare(self, size: Size) -> float:

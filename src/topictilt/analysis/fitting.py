@@ -75,7 +75,6 @@ def run(
         check = partial(check_model, options)
         with serial_blas(), open_scope(source, options, extras, out, check) as scope:
             analysis = analyse(scope, options)
-            del scope  # Writing needs its room.
             analysis.summary["source"] = summary.name_of(source)
             analysis.summary["seconds"] = round(time.perf_counter() - start, 2)
             if out is not None:

@@ -3,106 +3,28 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import joblib
 import numpy as np
-import polars as pl
-from scipy import sparse
 
 from topictilt import progress
-from topictilt.analysis.budget import LIBRARIES, Budget, Size, show_bytes
+from topictilt.analysis.budget import Budget, show_bytes
 from topictilt.analysis.dataset import (
     Dataset,
     describe,
     describe_labels,
     required_columns,
-    texts_of,
-    with_group,
-    without_unused_levels,
 )
-from topictilt.analysis.held_out import Assessment
 from topictilt.analysis.options import Extras, Options
-from topictilt.analysis.row_files import RowFiles
-from topictilt.analysis.sample import Sample, find_exclusions, prepare
+from topictilt.analysis.sample import prepare
 from topictilt.analysis.scope import Scope
-from topictilt.analysis.sharded_table import score_all_rows
-from topictilt.analysis.sharding import Counter, ShardedRows
-from topictilt.analysis.survey import Survey, draw_keys, lowest, take_survey
-from topictilt.analysis.workspace import adopt, backend_for, clear_workspace, workspace
+from topictilt.analysis.streamed_scope import stream
+from topictilt.analysis.survey import take_survey
+from topictilt.analysis.workspace import backend_for, clear_workspace, workspace
 from topictilt.corpus.columns import Column
-from topictilt.explore.study import Study
-from topictilt.inference.checkpoints import Journal
-from topictilt.inference.documents import Backend, Threads
+from topictilt.inference.documents import Threads
 from topictilt.read import CountMatrix, Source, Table, estimate_bytes, input_files, read_table
-from topictilt.read.table import plural
-from topictilt.version import __version__
-
-# The table of documents is held in memory if it needs less than this share of the room.
-_TABLE_SHARE = 0.05
-_CANDIDATES_PER_ROW = 2
-_FEWEST_ORIGINALS = 10_000
-_PLACES = ("threads", "scheduler", "scratch")  # where the work runs changes no result
-
-
-@dataclass(frozen=True)
-class StreamedScope(Scope):
-    whole: ShardedRows
-    for_predictor: ShardedRows
-    n_repeats: int  # the rows that the predictor passed over
-    budget: Budget
-    journal: Journal
-
-    def sample_predictions(self, assessment: Assessment) -> dict[str, np.ndarray]:
-        rows, predictions = self.sample.input_rows, {}
-        places = np.searchsorted(self.for_predictor.rows, rows)
-        for name, values in assessment.predictions.items():
-            predictions[name] = values.take(places, axis=0, mode="clip")
-            predictions[name][~self.for_predictor.in_use[rows]] = np.nan
-        return predictions
-
-    def documents_table(self, study: Study, assessment: Assessment) -> pl.DataFrame | RowFiles:
-        sampled = np.zeros(len(self.whole.in_use), bool)
-        sampled[self.sample.input_rows] = True
-        files = score_all_rows(self.whole, self.for_predictor, sampled, study.topics, assessment)
-        n_bytes = 8 * len(sampled) * len(files.scan().collect_schema())
-        return files.scan().collect() if n_bytes < _TABLE_SHARE * self.budget.room else files
-
-    def facts(self) -> dict[str, Any]:
-        return {
-            "memory": self.budget.total,
-            "shards": len(self.whole.shards.pieces),
-            "repeats": self.n_repeats,
-            "resumed_passes": self.journal.n_replayed,
-            "documents": {step: n_rows for step, _, n_rows in self._steps()},
-        }
-
-    def notes(self) -> list[str]:
-        n_all = len(self.whole.rows)
-        notes = [f"The data was streamed from disk, within {show_bytes(self.budget.total)}."]
-        notes += [
-            f"{title} used a sample of {n_rows:,} of the {n_all:,} documents."
-            for _, title, n_rows in self._steps()
-            if n_rows < n_all
-        ]
-        if len(notes) > 1:
-            notes[-1] += " More --memory gives larger samples."
-        if self.n_repeats:
-            notes.append(
-                f"The predictor passed over {plural(self.n_repeats, 'document')} that largely "
-                "repeated passages of others."
-            )
-        return [" ".join(notes)]
-
-    def _steps(self) -> list[tuple[str, str, int]]:
-        title = "The vocabulary, number of topics, effects, examples and plain model's score"
-        return [
-            ("topics", "The topics", len(self.for_topics.rows)),
-            ("predictor", "The predictor and its scores", len(self.for_predictor.rows)),
-            ("sample", title, len(self.sample.rows)),
-        ]
 
 
 @contextmanager
@@ -128,17 +50,16 @@ def open_scope(
             backend_for(scheduler, limited.threads, [folder, *files]) as backend,
         ):
             survey, labels = take_survey(source, required, options, budget, backend)
-            size = survey.size(options, labels.frame)
-            if size.rows > 1 and (scheduler is not None or not budget.holds(size)):
+            if survey.n_rows > 1:
                 dataset = describe_labels(labels, options)
                 check(dataset)
-                del labels
-                scope = _stream(survey, dataset, size, budget, limited, extras, folder, backend)
-                del survey, dataset
-                yield scope
-                return
-        options = budget.with_fewer_threads(options, size)
-        del survey, labels
+                size = survey.size(dataset.columns, options)
+                if scheduler is not None or not budget.holds(size):
+                    scope = stream(survey, dataset, budget, limited, extras, folder, backend)
+                    del survey, labels, dataset  # The columns as text take room.
+                    yield scope
+                    return
+                options = budget.with_fewer_threads(options, size)
     with progress.stage("Reading the data"):
         dataset = describe(read_table(source, required), options)
     check(dataset)
@@ -160,116 +81,18 @@ def read_within_budget(
     if not budget.surely_holds(estimate_bytes(source)):
         backend = Threads(budget.with_fewer_threads(options).threads)
         survey, labels = take_survey(source, required, options, budget, backend)
-        size = survey.size(options, labels.frame)
-        if size.rows and (n_rows := budget.sample_rows(size)) < size.rows:
-            columns = columns or describe_labels(labels, replace(options, weight=None)).columns
+        columns = columns or describe_labels(labels, options).columns
+        if not budget.holds(survey.size(columns, options)):
             values = {name: column.parse(labels.frame[name]) for name, column in columns.items()}
-            keys = draw_keys(columns, values, survey.has_text, n_rows, options.seed)
-            rows = np.flatnonzero(lowest(keys, n_rows))
+            dataset = Dataset(labels, None, dict(columns), values, None, None, ())
+            rows = survey.draw(dataset, options, budget).rows
             note = (
                 f"The data does not fit in {show_bytes(budget.total)}, so all results are for a "
-                f"random sample of {len(rows):,} of its {size.rows:,} rows. More --memory gives a "
-                "larger sample, and predict scores every row."
+                f"random sample of {len(rows):,} of its {survey.n_rows:,} rows. More --memory "
+                "gives a larger sample, and predict scores every row."
             )
             return replace(survey.read(rows, backend), notes=(*labels.notes, note)), rows
     return read_table(source, required), None
-
-
-def _stream(
-    survey: Survey,
-    labels: Dataset,
-    size: Size,
-    budget: Budget,
-    options: Options,
-    extras: Extras,
-    folder: Path,
-    backend: Backend,
-) -> StreamedScope:
-    if budget.total < 2 * LIBRARIES:
-        progress.note(
-            f"The libraries alone take about {show_bytes(LIBRARIES)}, so the fit may need more "
-            f"than {show_bytes(budget.total)}."
-        )
-    n_sampled = budget.sample_rows(size)
-    is_usable = (
-        survey.has_text if labels.weights is None else survey.has_text & (labels.weights > 0)
-    )
-    keys = draw_keys(labels.columns, labels.values, is_usable, n_sampled, options.seed)
-    rows = np.flatnonzero(lowest(keys, n_sampled))
-    table = survey.read(rows, backend)
-    drawn = replace(_at(labels, rows), table=table, texts=texts_of(table, options.text))
-    drawn = with_group(drawn, options)
-    sample = _without_features(prepare(drawn, options, extras, size.rows))
-
-    settings = {name: value for name, value in asdict(options).items() if name not in _PLACES}
-    # A tokenizer or a file of stop words shows in what it made of the sample.
-    counted = (
-        sample.preprocessor.terms,
-        sample.preprocessor.n_features,
-        *vars(sample.counts).values(),
-    )
-    identity = __version__, pl.__version__, survey.digest, budget, settings, counted
-    if adopt(folder, str(joblib.hash(identity, "sha1"))):
-        progress.note("Going on from the checkpoint of a run that was killed.")
-    group, journal = sample.dataset.group_column, Journal(folder)
-    kept = {role: name for role, name in {"id": options.id, "group": group}.items() if name}
-    counter = Counter(
-        sample.preprocessor,
-        options.text,
-        kept,
-        folder,
-        budget.window_nonzeros,
-        size.text_bytes / size.rows,
-    )
-    shards, tally, groups = counter.run(survey, backend, journal)
-
-    frame = pl.DataFrame([] if groups is None or group is None else [groups.alias(group)])
-    reasons = find_exclusions(labels, tally, options)
-    in_use = reasons.is_null().to_numpy()
-    dataset = replace(labels, table=Table(frame), group_column=group, notes=drawn.notes)
-    dataset = without_unused_levels(dataset, in_use)
-    whole = ShardedRows(dataset, tally, reasons, options, shards, in_use)
-    # The sample's levels are those of all the rows, and not only its own.
-    drawn = replace(_at(dataset, rows), table=table, texts=sample.dataset.texts)
-    n_classes = max(len(dataset.columns[name].levels) for name in options.by)
-    training, n_repeats = _for_predictor(whole, keys, budget.predictor_rows(size, n_classes))
-    return StreamedScope(
-        replace(sample, dataset=drawn),
-        whole,
-        whole.narrowed(lowest(keys, budget.topic_rows(size))),
-        training,
-        n_repeats,
-        budget,
-        journal,
-    )
-
-
-def _for_predictor(whole: ShardedRows, keys: np.ndarray, n_rows: int) -> tuple[ShardedRows, int]:
-    """At most `n_rows` random rows, and how many were passed over for repeating others' passages.
-
-    Passages that recur across folds would teach the predictor to recall them, and flatter its
-    score. The larger the corpus, the more of them there are.
-    """
-    candidates = whole.in_use & lowest(keys, _CANDIDATES_PER_ROW * n_rows)
-    chosen = whole.shards.originals(candidates) | (keys < 0)
-    # When nearly every text is made from a form, the forms are what there is to learn.
-    if chosen.sum() < (fewest := min(n_rows, _FEWEST_ORIGINALS)):
-        chosen = lowest(np.where(chosen, keys, keys + 1), fewest)
-    n_repeats = int((candidates & ~chosen).sum())
-    return whole.narrowed(chosen & lowest(np.where(chosen, keys, 2), n_rows)), n_repeats
-
-
-def _at(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    """The labels of these rows."""
-    values = {name: values[rows] for name, values in dataset.values.items()}
-    weights = None if dataset.weights is None else dataset.weights[rows]
-    return replace(dataset, values=values, weights=weights, input_rows=rows)
-
-
-def _without_features(sample: Sample) -> Sample:
-    """They are most of its memory, and the predictor reads its own from disk."""
-    empty = sparse.csr_array(sample.counts.features.shape, dtype=np.float32)
-    return replace(sample, counts=replace(sample.counts, features=empty))
 
 
 def _converted(source: Source, required: list[str]) -> Source:

@@ -4,7 +4,9 @@ import hashlib
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from itertools import islice
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from scipy import sparse
 
 from topictilt import progress
 from topictilt.analysis.budget import Budget, Size
-from topictilt.analysis.dataset import texts_of
+from topictilt.analysis.dataset import Dataset, texts_of
 from topictilt.analysis.options import Options
 from topictilt.corpus.columns import Column
 from topictilt.errors import TopicTiltError
@@ -23,6 +25,9 @@ from topictilt.read.table import Piece, stacked
 
 _LIGHT_PIECE_BYTES = 10_000
 _BYTES_PER_COUNT = 4  # An entry of a count matrix costs what this much text does.
+_BYTES_PER_TOKEN = 8
+_FEWEST_SAMPLED = 100  # With fewer usable rows, some others come too, to explain the lack.
+_LAST = 3  # added to the keys of the rows that cannot be used
 _ROWS_PER_LEVEL = 20
 _FORCED_SHARE = 0.05
 _SPLINE_FEATURES = 5
@@ -51,37 +56,67 @@ class Pieces:
 
 class _Glance(NamedTuple):
     labels: pl.DataFrame
-    has_text: np.ndarray
-    text_bytes: int
+    lengths: np.ndarray
     other_bytes: int
     digest: bytes
     notes: tuple[str, ...]
 
 
+class Draw(NamedTuple):
+    """The rows with the lowest keys are a uniform sample, of any size, of those that are usable.
+
+    But a few rows of every level have keys below 0, so that no sample lacks a level.
+    """
+
+    keys: np.ndarray  # for each row
+    rows: np.ndarray  # as many as fit in memory with their texts
+    size: Size  # as if all texts were as long as the usable ones
+
+
 @dataclass(frozen=True)
 class Survey:
     pieces: Pieces
-    edges: np.ndarray  # the first row of each piece, and then the number of rows
-    has_text: np.ndarray  # for each row
-    text_bytes: int
+    joins: list[int]  # how many of those, in turn, are small enough to be read as one
+    edges: np.ndarray  # the first row of each joined piece, and then the number of rows
+    lengths: np.ndarray  # the bytes of each row's text
     other_bytes: int
-    digest: str  # of the columns in use
+    digest: str
 
-    @cached_property
+    @property
     def n_rows(self) -> int:
-        return int(self.edges[-1])
+        return len(self.lengths)
 
-    def size(self, options: Options, labels: pl.DataFrame) -> Size:
-        """The design's width is judged from the labels, before their columns are read."""
+    def size(self, columns: Mapping[str, Column], options: Options) -> Size:
+        widths = {
+            name: _SPLINE_FEATURES if column.kind == "date" else len(column.levels) or 1
+            for name, column in columns.items()
+        }
+        products = (
+            prod(widths.get(name, 1) for name in pair.split(":")) for pair in options.interaction
+        )
+        return Size(
+            rows=self.n_rows,
+            text_bytes=int(self.lengths.sum(dtype=np.int64)),
+            other_bytes=self.other_bytes,
+            n_features=sum(widths.values()) + sum(products),
+            n_classes=max(len(columns[name].levels) for name in options.by),
+        )
 
-        def width(name: str) -> int:
-            some = labels[name].gather_every(1 + self.n_rows // 20_000)
-            is_plain = some.dtype.is_nested() or some.dtype == pl.Object
-            n_values = 1 if is_plain else some.n_unique()
-            return n_values if n_values <= 1_000 and some.dtype == pl.String else _SPLINE_FEATURES
-
-        widths = sum(map(width, options.covariates)) * (1 + len(options.interaction))
-        return Size(self.n_rows, self.text_bytes, self.other_bytes, widths)
+    def draw(self, labels: Dataset, options: Options, budget: Budget) -> Draw:
+        usable = self.lengths > 0
+        for values in labels.values.values():
+            usable &= ~np.isnan(values)
+        if labels.weights is not None:
+            usable &= labels.weights > 0
+        # A stream of its own: data that was simulated or shuffled under this seed would follow it.
+        keys = np.random.default_rng([options.seed, _STREAM]).random(self.n_rows, np.float32)
+        keys[~usable] += _LAST
+        size, rows = self.size(labels.columns, options), np.flatnonzero(usable)
+        if len(rows):
+            size = replace(size, text_bytes=int(self.lengths[rows].mean() * size.rows))
+            keys[_few_of_each_level(labels, rows, keys, budget.sample_rows(size))] = -1
+        n_rows = min(budget.sample_rows(size), max(len(rows), _FEWEST_SAMPLED))
+        return Draw(keys, np.flatnonzero(lowest(keys, n_rows)), size)
 
     def read(self, rows: np.ndarray, backend: Backend) -> Table:
         """These rows, which are in order, with all their columns."""
@@ -91,23 +126,19 @@ class Survey:
             for number, piece, size in self.numbered()
         )
         tables = []
-        with progress.stage("Drawing a sample", len(self.edges) - 1) as advance:
+        with progress.stage("Drawing a sample", len(self.joins)) as advance:
             for table in backend.map(_read_rows, jobs):
                 tables.append(table)
                 advance()
-        frame = stacked([table.frame.lazy() for table in tables]).collect()
-        if tables[0].counts is None:
-            return Table(frame)
-        counts = sparse.vstack([table.counts for table in tables], format="csr")
-        return Table(frame, (), counts, tables[0].vocabulary)
+        return _join(tables)
 
     def numbered(self) -> Iterator[tuple[int, Piece, int]]:
-        """Each piece with its number and its number of rows."""
-        sizes, pieces = np.diff(self.edges).tolist(), iter(self.pieces)
-        for number, size in enumerate(sizes):
-            if (piece := next(pieces, None)) is None:
+        """Each joined piece with its number and its number of rows."""
+        pieces = iter(self.pieces)
+        for number, size in enumerate(np.diff(self.edges).tolist()):
+            if not (few := list(islice(pieces, self.joins[number]))):
                 raise _changed()
-            yield number, piece, size
+            yield number, replace(few[0], load=partial(_read_together, few)), size
 
 
 def take_survey(
@@ -122,43 +153,25 @@ def take_survey(
         for found in backend.map(glance, pieces):
             glances.append(found)
             advance()
-    labels, has_text, text_bytes, other_bytes, digests, notes = zip(*glances, strict=True)
+    labels, lengths, other_bytes, digests, notes = zip(*glances, strict=True)
+    # Each shard costs a pass a set of statistics, so thousands of small files would be slow.
+    joins, free = [], -1
+    for found in glances:
+        n_bytes = int(found.lengths.sum()) + found.other_bytes
+        if n_bytes > free:
+            joins.append(0)
+            free = budget.piece_bytes
+        joins[-1], free = joins[-1] + 1, free - n_bytes
     survey = Survey(
         pieces,
-        np.cumsum([0, *map(len, has_text)]),
-        np.concatenate(has_text),
-        sum(text_bytes),
+        joins,
+        np.cumsum([0, *map(len, lengths)])[np.cumsum([0, *joins])],
+        np.concatenate(lengths),
         sum(other_bytes),
         hashlib.sha256(b"".join(digests)).hexdigest(),
     )
     frame = stacked([frame.lazy() for frame in labels]).collect()
     return survey, Table(frame, tuple(dict.fromkeys(note for some in notes for note in some)))
-
-
-def draw_keys(
-    columns: Mapping[str, Column],
-    values: Mapping[str, np.ndarray],
-    usable: np.ndarray,
-    n_rows: int,
-    seed: int,
-) -> np.ndarray:
-    """A random key for each row. The rows with the lowest keys are a uniform sample of any size.
-
-    But a few usable rows of every level come first, so that a sample of `n_rows` lacks none.
-    """
-    # A stream of its own: data that was simulated or shuffled under this seed would follow it.
-    keys = np.random.default_rng([seed, _STREAM]).random(len(usable), np.float32)
-    rows = np.flatnonzero(usable & ~np.any([np.isnan(v) for v in values.values()], axis=0))
-    first = []
-    for name, column in values.items() if len(rows) else ():
-        # A number that is nearly constant has a rare level too: its other values.
-        levels = column[rows] if columns[name].levels else column[rows] == np.median(column[rows])
-        frame = pl.DataFrame({"row": rows, "level": levels, "key": keys[rows]})
-        each = np.clip(_FORCED_SHARE * n_rows // frame["level"].n_unique(), 2, _ROWS_PER_LEVEL)
-        lowest = pl.col("row").bottom_k_by(["key", "row"], int(each))
-        first += frame.group_by("level").agg(lowest)["row"].to_list()
-    keys[[row for rows in first for row in rows]] = -1
-    return keys
 
 
 def lowest(keys: np.ndarray, n_rows: int) -> np.ndarray:
@@ -175,26 +188,59 @@ def read_again(piece: Piece, size: int) -> Table:
     return table
 
 
-def _glance(text: tuple[str, ...], names: list[str], piece: Piece) -> _Glance:
-    table = piece.read()
-    frame, texts = table.frame, texts_of(table, text)
-    digest = hashlib.sha256(frame.select(piece.required).hash_rows().to_numpy())
-    if texts is None:
-        assert table.counts is not None
-        has_text, text_bytes = np.diff(table.counts.indptr) > 0, _BYTES_PER_COUNT * table.counts.nnz
-        for array in table.counts.indptr, table.counts.indices, table.counts.data:
-            digest.update(np.ascontiguousarray(array))
-    else:
-        lengths = texts.list.len() if texts.dtype == pl.List else texts.str.len_bytes()
-        has_text, text_bytes = lengths.fill_null(0).to_numpy() > 0, int(texts.estimated_size())
-    other_bytes = int(frame.drop(text, strict=False).estimated_size())
-    labels = detached(frame.select(names))
-    return _Glance(labels, has_text, text_bytes, other_bytes, digest.digest(), table.notes)
-
-
 def detached(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy that shares nothing. A few rows of strings would keep their whole piece in memory."""
     return pl.DataFrame.deserialize(frame.serialize())
+
+
+def _glance(text: tuple[str, ...], names: list[str], piece: Piece) -> _Glance:
+    table = piece.read()
+    frame, texts = table.frame, texts_of(table, text)
+    # Any plain column may turn out to be the group.
+    plain = (name for name, dtype in frame.schema.items() if not dtype.is_nested())
+    hashed = frame.select(list(dict.fromkeys([*piece.required, *plain])))
+    digest = hashlib.sha256(hashed.hash_rows().to_numpy().tobytes())
+    if texts is None:
+        assert table.counts is not None
+        lengths = _BYTES_PER_COUNT * np.diff(table.counts.indptr)
+        for array in table.counts.indptr, table.counts.indices, table.counts.data:
+            digest.update(array.tobytes())
+    elif texts.dtype == pl.List:
+        lengths = _BYTES_PER_TOKEN * texts.list.len().to_numpy()
+    else:
+        lengths = texts.str.len_bytes().fill_null(0).to_numpy()
+    other_bytes = int(frame.drop(text, strict=False).estimated_size())
+    labels = detached(frame.select(names))
+    return _Glance(labels, lengths.astype(np.int32), other_bytes, digest.digest(), table.notes)
+
+
+def _few_of_each_level(
+    labels: Dataset, rows: np.ndarray, keys: np.ndarray, n_sampled: int
+) -> list[int]:
+    chosen = []
+    for name, column in labels.columns.items():
+        values = labels.values[name][rows]
+        # A number that is nearly constant has a rare level too: its other values.
+        levels = values if column.levels else values == np.median(values)
+        frame = pl.DataFrame({"row": rows, "level": levels, "key": keys[rows]})
+        each = np.clip(_FORCED_SHARE * n_sampled // frame["level"].n_unique(), 2, _ROWS_PER_LEVEL)
+        firsts = frame.group_by("level").agg(pl.col("row").bottom_k_by(["key", "row"], int(each)))
+        chosen += [row for few in firsts["row"].to_list() for row in few]
+    return chosen
+
+
+def _read_together(pieces: list[Piece]) -> Table:
+    return _join([piece.read() for piece in pieces])
+
+
+def _join(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    frame = stacked([table.frame.lazy() for table in tables]).collect()
+    if tables[0].counts is None:
+        return Table(frame)
+    counts = sparse.vstack([table.counts for table in tables], format="csr")
+    return Table(frame, (), counts, tables[0].vocabulary)
 
 
 def _read_rows(job: tuple[Piece, int, np.ndarray]) -> Table:

@@ -212,8 +212,8 @@ def _row_range(counts: sparse.csr_array, start: int, stop: int) -> sparse.csr_ar
     first, last = counts.indptr[start], counts.indptr[stop]
     # SciPy's constructor would copy a small view of a large array.
     rows = sparse.csr_array((stop - start, counts.shape[1]), dtype=np.float32)
-    rows.data = np.require(counts.data[first:last], np.float32, "CW")
-    rows.indices = np.require(counts.indices[first:last], np.int32, "CW")
+    rows.data = np.require(counts.data[first:last], np.float32, ["C", "W"])
+    rows.indices = np.require(counts.indices[first:last], np.int32, ["C", "W"])
     rows.indptr = (counts.indptr[start : stop + 1] - first).astype(np.int32)
     return rows
 
