@@ -34,7 +34,8 @@ from topictilt.inference.linear import Line
 from topictilt.models.text_regression import cross_fit
 
 TASKS = ("amazon", "press_subsample", "press_top", "press_all", "yelp_small", "yelp_large")
-TOPIC_COUNTS = (4, 8, 16, 32, 48)
+TOPIC_COUNTS = (1, 4, 8, 16, 32, 48)
+RIVALS_TOPIC_COUNTS = (32, 48)  # They predict from shares alone, and 4 to 16 never did best.
 PENALTIES = (0.1, 1.0, 3.0, 10.0)
 SEEDS = range(5)
 TOPIC_MODELS = {
@@ -85,8 +86,8 @@ def evaluation_error(model, task):
 
 @cache
 def curve(corpora, name, title):
-    """The evaluation error at each K. Only the IRTM can predict with one topic."""
-    counts = (1, *TOPIC_COUNTS) if title == "IRTM" else TOPIC_COUNTS
+    """The evaluation error at each K."""
+    counts = TOPIC_COUNTS if title == "IRTM" else RIVALS_TOPIC_COUNTS
     model, task = TOPIC_MODELS[title], load(corpora, name)
     return {k: evaluation_error(changed(model, n_components=k), task) for k in counts}
 
@@ -179,7 +180,7 @@ def figure3(corpora):
         charts.append(
             alt.Chart(lines, title=name, width=200, height=170)
             .mark_line(point=True)
-            .encode(axis, alt.Y("error").scale(zero=False), color="model")
+            .encode(x=axis, y=alt.Y("error").scale(zero=False), color="model")
         )
     path = Path(tempfile.gettempdir()) / "figure3.svg"
     alt.hconcat(*charts).save(path)
@@ -210,18 +211,21 @@ def immigration(corpora):
     analysis = tt.fit(releases, "text", "party_code", **options)
     (term,) = np.flatnonzero(analysis.preprocessor.terms == "immigration")
     topic = int(analysis.model.components_[:, term].argmax()) + 1
-    sides = {"low": "Republican", "neutral": "neutral", "high": "Democratic"}
-    words = analysis.words().filter(topic=topic).with_columns(pl.col("side").replace(sides))
+    in_topic = pl.col("topic") == topic, pl.col("side") != "neutral"
+    party = pl.col("side").replace({"low": "Republican", "high": "Democratic"})
+    words = analysis.words().filter(in_topic).with_columns(party)
     firsts = words.group_by("side", maintain_order=True).agg(pl.col("term").head(10).str.join(", "))
-    print_table("Figure 1: the immigration topic's words", firsts.to_dicts())
+    neutral = analysis.tables["topics"].filter(topic=topic)["top_words"].item()
+    rows = [*firsts.to_dicts(), {"side": "neutral", "term": neutral}]
+    print_table("Figure 1: the immigration topic's words", rows)
     ours = dict(words.select("term", "percent_high").iter_rows())
     rows = [
         {"term": term, "ours": ours.get(term, ""), "published": published}
         for term, published in PERCENT_DEMOCRATIC.items()
     ]
     print_table("Table 3: percent Democratic in the topic", rows)
-    examples = analysis.examples().filter(pl.col("side") != "neutral", topic=topic)
-    columns = pl.col("side").replace(sides), pl.col("value").alias("party"), "score", "excerpt"
+    examples = analysis.examples().filter(in_topic)
+    columns = party, pl.col("value").alias("party code"), "score", "excerpt"
     print_table("Table 4: its most partisan releases", examples.select(columns).to_dicts())
 
 
