@@ -63,7 +63,7 @@ def test_search_gives_a_words_side_and_examples(visit, html):
 
 def test_a_comparison_without_evidence_says_so(visit, html):
     page = visit(html)
-    expect(page.locator(".findings:visible")).to_contain_text("1 star is marked by")
+    expect(page.locator(".findings:visible")).to_contain_text("Typical of 1 star")
     page.select_option("#comparison", label="city: Osaka against the rest")
     expect(page.locator(".findings:visible")).to_contain_text("No clear difference")
 

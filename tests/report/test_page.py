@@ -74,7 +74,7 @@ def test_two_levels_are_one_comparison():
 
 def test_a_notebook_shows_findings_as_text_without_scripts(hostile):
     html = notebook_html(*hostile)
-    assert "is marked by" in html
+    assert "Typical of" in html
     assert "&lt;img" in html
     assert "<img" not in html
     assert "script>" not in html
@@ -83,7 +83,9 @@ def test_a_notebook_shows_findings_as_text_without_scripts(hostile):
 def test_the_bundle_is_built_once_and_again_if_damaged(monkeypatch, tmp_path):
     builds = []
     monkeypatch.setattr(bundle, "user_cache_path", lambda name: tmp_path / name)
-    monkeypatch.setattr(bundle.vl_convert, "javascript_bundle", lambda: builds.append(1) or "vega")
+    monkeypatch.setattr(
+        bundle.vl_convert, "javascript_bundle", lambda _: builds.append(1) or "vega"
+    )
     read = bundle.vega_bundle.__wrapped__
     assert (read(), read(), len(builds)) == ("vega", "vega", 1)
     (cached,) = (tmp_path / "topictilt").iterdir()

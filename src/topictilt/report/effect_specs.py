@@ -122,7 +122,7 @@ def trend(column: Comparison) -> Spec:
         x["axis"] = {"title": short(column.covariate), "grid": False, "ticks": True, "tickCount": 5}
     y = number("estimate", "share of the text", _PERCENT)
     band = {"x": x, "y": {**y, "field": "lower"}, "y2": {"field": "upper"}}
-    layers = [
+    layers: list[Spec] = [
         {"mark": {"type": "area", "color": INK, "opacity": 0.12, "aria": False}, "encoding": band},
         {"mark": {"type": "line", "color": INK, "aria": False}, "encoding": {"x": x, "y": y}},
         {
@@ -137,12 +137,12 @@ def _bars(field: str, title: str, shown: list[Spec], color: Spec, **scale: Spec)
     x = number(field, title, _PERCENT, nice=False, **scale)
     position = {"y": listed("label"), "tooltip": shown}
     text = {"field": field, "type": "quantitative", "format": ".1%"}
-    layers = [
+    layers: list[Spec] = [
         {"mark": {"type": "bar", "height": 12}, "encoding": {**position, "x": x, "color": color}},
         {
             "transform": [{"calculate": f"max(datum.{field}, 0)", "as": "end"}],
             "mark": {"type": "text", "align": "left", "dx": 5, "color": MUTED, "aria": False},
-            "encoding": {**position, "x": {**x, "field": "end"}, "text": text},
+            "encoding": {**position, "x": {"field": "end", "type": "quantitative"}, "text": text},
         },
     ]
     return layered(layers, shown, padding={"left": 5, "top": 5, "right": 30, "bottom": 5})

@@ -79,12 +79,17 @@ def _findings(
     has_intervals: bool,
 ) -> Findings:
     listed = rows["words"].get(contrast, [])
+
+    def terms_of(topic: Row | None) -> dict[str, list[str]]:
+        return _terms([row for row in listed if topic and row["topic"] == topic["topic"]])
+
     with_words = {row["topic"] for row in listed}
     separated = rows["separation"].get(column, [])
     divided = next((row for row in separated if row["topic"] in with_words), None)
     discussed = rows["topic_effects"].get(contrast, [])
     # Associations have no q-values, so one in twenty passes by chance. Ask for other evidence too.
     associated = rows["importance"].get(column, []) if n_tilted or discussed else []
+    associated = [row | {"terms": terms_of(row)[row["tone"]][:3]} for row in associated]
     # The stricter test of each method comes last, and so is the one kept.
     scores = sorted(rows["scores"].get(column, []), key=lambda row: -row["place"])
     return Findings(
@@ -95,6 +100,6 @@ def _findings(
         _sides(discussed, _TOPICS),
         _sides(associated, _TOPICS),
         divided,
-        _terms([row for row in listed if divided and row["topic"] == divided["topic"]]),
+        terms_of(divided),
         {row["method"]: row for row in scores},
     )

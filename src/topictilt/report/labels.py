@@ -8,7 +8,7 @@ LABEL_GAP = 7
 PLOT_HEIGHT = 420
 PLOT_PADDING = 18
 # Labels that fit at one of these widths also fit at any greater one.
-_PLOT_WIDTHS = (240, 560, 880)
+_PLOT_WIDTHS = (240, 560, 880, 1060)
 # Where a label may go: whether to the left of its dot, and how many pixels above it.
 _SPOTS = np.array([(0, 0), (1, 0), (0, 10), (0, -10), (1, 10), (1, -10)])
 _FULL_WIDTH = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Extended_Pictographic}ー！-｠]"

@@ -64,7 +64,7 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
     # A word is centred on its tilt, unless that would push it over the panel's edge.
     at, width = f"scale('{side}_x', datum.tilt)", f"range('{side}_x')[1]"
     half = f"min(datum.ems * datum.size, {width}) / 2"
-    always = [-1, 1] if side == "neutral" else [0, 0]
+    always = [-2, 2] if side == "neutral" else [0, 0]
     beyond = {"low": "datum.value > 0", "neutral": "false", "high": "datum.value < 0"}[side]
     axis = {
         "labelExpr": f"{beyond} ? '' : {RATIO_AXIS['labelExpr']}",

@@ -5,8 +5,12 @@ let drawing = Promise.resolve();
 let pending = 0;
 let lastView, lastWidth, resizing;
 
-/** The topic whose words the overview shows, if any divides the sides. */
-const leadingTopic = () => +one(`[data-comparison="${place().contrast}"]`)?.dataset.divided || null;
+/** The topic whose words the overview shows: the only one, or the one that divides the sides. */
+function leadingTopic() {
+  if (topics.size === 1) return place().topic;
+  return +one(`[data-comparison="${place().contrast}"]`)?.dataset.divided || null;
+}
+
 const drawAll = (section) => all("figure", section).map((figure) => draw(figure, leadingTopic()));
 
 function showComparison() {

@@ -9,7 +9,8 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
-const joined = (nodes, gap = ", ") => nodes.flatMap((node, index) => (index ? [gap, node] : [node]));
+const joined = (nodes, gap = ", ") =>
+  nodes.flatMap((node, index) => (index ? [gap, node] : [node]));
 const button = (label, onclick) => element("button", { type: "button", onclick }, label);
 const topicLink = (topic) => element("a", { href: topicAddress(topic) }, topicName(topic));
 const wordLink = (term) => element("a", { href: wordAddress(term), className: "term" }, term);

@@ -54,7 +54,9 @@ async function draw(figure, topic, column = comparison().column) {
   const tools = [
     shown.length < rows.length ? more : null,
     tableToggle(figure, spec.usermeta.table, rows, result.view.locale()),
-    ...["svg", "png"].map((kind) => button(kind.toUpperCase(), () => save(result.view, name, kind))),
+    ...["svg", "png"].map((kind) =>
+      button(kind.toUpperCase(), () => save(result.view, name, kind)),
+    ),
   ];
   figure.append(element("div", { className: "tools" }, tools));
 }
@@ -87,7 +89,8 @@ function slider(view, rows, covariate) {
 
 /** The figure's numbers as a table, which is also the way to its links by keyboard. */
 function tableToggle(figure, columns, rows, locale) {
-  const cell = (tag, { format }, content) => element(tag, { className: format ? "number" : "" }, content);
+  const cell = (tag, { format }, content) =>
+    element(tag, { className: format ? "number" : "" }, content);
   const content = (row, { field, format, title }) => {
     if (field === "term") return wordLink(row.term);
     if (title === "Topic") return topicLink(row.topic);
@@ -99,9 +102,23 @@ function tableToggle(figure, columns, rows, locale) {
     toggle.ariaExpanded = !open;
     if (open) return open.remove();
     const sorted = [...rows].sort((a, b) => a.stop - b.stop || a.place - b.place || 0);
-    const line = (row) => element("tr", {}, columns.map((c) => cell("td", c, content(row, c))));
-    const head = element("tr", {}, columns.map((column) => cell("th", column, column.title)));
-    const table = element("table", {}, element("thead", {}, head), element("tbody", {}, sorted.map(line)));
+    const line = (row) =>
+      element(
+        "tr",
+        {},
+        columns.map((c) => cell("td", c, content(row, c))),
+      );
+    const head = element(
+      "tr",
+      {},
+      columns.map((column) => cell("th", column, column.title)),
+    );
+    const table = element(
+      "table",
+      {},
+      element("thead", {}, head),
+      element("tbody", {}, sorted.map(line)),
+    );
     figure.append(element("div", { className: "scroll", tabIndex: 0 }, table));
   });
   toggle.ariaExpanded = false;

@@ -25,7 +25,8 @@ function showSearch(typed) {
   let hint = others.length ? [lead, ...joined(others)] : [];
   if (query && !found.length) {
     const held = `This page holds ${whole(vocabulary.length)} of ${whole(payload.terms)} terms`;
-    const rest = vocabulary.length < payload.terms ? ` ${held}; word_effects.csv has the rest.` : "";
+    const rest =
+      vocabulary.length < payload.terms ? ` ${held}; word_effects.csv has the rest.` : "";
     hint = [`No term matches “${typed}”. Very rare words and stop words are not counted.${rest}`];
   }
   one("#matches").replaceChildren(...hint);
@@ -36,21 +37,33 @@ function describeTerm(term) {
   const effects = rowsOf("terms", { term });
   const isCurrent = (row) => row.contrast === place().contrast;
   const others = effects.filter((row) => !isCurrent(row) && row.tone !== "unclear");
-  const part = (title, items) => (items.length ? element("div", {}, element("h4", {}, title), items) : null);
-  const counted = (name, count) => element("p", { className: "counted" }, name, element("span", {}, count));
+  const part = (title, items) =>
+    items.length ? element("div", {}, element("h4", {}, title), items) : null;
+  const counted = (name, count) =>
+    element("p", { className: "counted" }, name, element("span", {}, count));
   const homes = rowsOf("term_topics", { term }).filter((row) => topics.has(row.topic));
   const columns = [
-    part("Its topics", homes.map((row) => counted(topicLink(row.topic), percent(row.share, 0)))),
+    part(
+      "Its topics",
+      homes.map((row) => counted(topicLink(row.topic), percent(row.share, 0))),
+    ),
     part(
       "What follows it",
       rowsOf("followers", { term }).map((row) => counted(`${term} ${row.next}`, whole(row.count))),
     ),
   ];
-  const examples = rowsOf("term_examples", { term }).map((row) => quotation(row, "neutral", payload.columns[0]));
+  const examples = rowsOf("term_examples", { term }).map((row) =>
+    quotation(row, "neutral", payload.columns[0]),
+  );
   return [
     element("h3", {}, term, element("small", {}, ` in ${whole(effects[0].documents)} documents`)),
-    ...effects.filter(isCurrent).map((row) => element("p", { className: "lede" }, describeTilt(row))),
-    part("In other comparisons", others.slice(0, 6).map((row) => element("p", {}, describeTilt(row)))),
+    ...effects
+      .filter(isCurrent)
+      .map((row) => element("p", { className: "lede" }, describeTilt(row))),
+    part(
+      "In other comparisons",
+      others.slice(0, 6).map((row) => element("p", {}, describeTilt(row))),
+    ),
     element("div", { className: "columns" }, columns, part("Examples", examples)),
   ].filter(Boolean);
 }

@@ -57,8 +57,8 @@ function describeTopic(topic) {
   if (effect && effect.tone !== "unclear") {
     const points = Math.abs(effect.estimate).toFixed(1);
     const other = effect.tone === "low" ? "high" : "low";
-    parts.push(" ", sideName(effect.tone), ` gives it ${points} percentage points more than `);
-    parts.push(sideName(other), " does.");
+    parts.push(` Its share is ${points} percentage points higher for `, sideName(effect.tone));
+    parts.push(" than for ", sideName(other), ".");
   }
   const others = rowsOf("related", { topic }).filter((row) => topics.has(row.other));
   const links = others.map((row) => topicLink(row.other));
@@ -68,8 +68,10 @@ function describeTopic(topic) {
 function explainGaps(notice, topic) {
   const words = rowsOf("words", { topic });
   const { contrast } = place();
-  if (!payload.shortened.includes("words") || words.some((row) => row.contrast === contrast)) return;
-  const link = (index) => element("a", { href: address({ contrast: index }) }, payload.comparisons[index].high);
+  if (!payload.shortened.includes("words") || words.some((row) => row.contrast === contrast))
+    return;
+  const link = (index) =>
+    element("a", { href: address({ contrast: index }) }, payload.comparisons[index].high);
   const held = [...new Set(words.map((row) => row.contrast))].map(link);
   notice.hidden = false;
   notice.append("To keep this file small, this comparison's words are only in words.csv.");
@@ -84,8 +86,11 @@ function otherLevels(topic) {
   const lists = payload.comparisons.map((other, contrast) =>
     isOther(other) ? rowsOf("examples", { topic, side: "high", contrast }) : [],
   );
-  const leans = (rows) => rowsOf("words", { topic, contrast: rows[0]?.contrast, side: "high" }).length;
-  const turns = (lists.some(leans) ? lists.filter(leans) : lists).flatMap((rows) => rows.map((row, turn) => [turn, row]));
+  const leans = (rows) =>
+    rowsOf("words", { topic, contrast: rows[0]?.contrast, side: "high" }).length;
+  const turns = (lists.some(leans) ? lists.filter(leans) : lists).flatMap((rows) =>
+    rows.map((row, turn) => [turn, row]),
+  );
   return turns.sort((a, b) => a[0] - b[0]).map(([, row]) => row);
 }
 
