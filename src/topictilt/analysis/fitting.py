@@ -120,7 +120,7 @@ def analyse(scope: Scope, options: Options) -> Analysis:
         scores = stability(model, refit, options.stability)
         tables["topics"] = tables["topics"].with_columns(stability=scores)
     if not model.history_.converged and options.model_settings.get("method") != "online":
-        notes.append("The topics were still changing. Allow more passes with --set max_iter=500.")
+        notes.append("The topics were still changing. Allow more passes with --set max_iter=1000.")
     rows = scope.documents_table(study, assessment)
     tables |= {} if isinstance(rows, RowFiles) else {"documents": rows}
     notes = [*scope.notes(), *summary.sample_notes(whole), *preprocessor.notes, *notes]

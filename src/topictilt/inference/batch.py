@@ -19,8 +19,9 @@ FIRST_EFFORT = Effort(12, 0.01)
 PASS_EFFORT = Effort(2)
 _FEWEST_USES = 10  # A rarer term says too little about a tilt for each topic.
 _MOST_DEVIATIONS = 2_000_000
-# Deviations settle in a few passes. After that, what moves them is topics slowly trading words.
-_DEVIATING_SLACK = 5
+# On a large corpus, deviations gain most of what they can in a few passes, and each pass is dear.
+_MOST_SLACK = 5
+_NONZEROS_PER_SLACK = 1_000_000
 
 
 class Pass(NamedTuple):
@@ -80,7 +81,8 @@ def fit_batch(
             terms = np.argsort(-totals.term_counts, kind="stable")[:room]
             terms = np.sort(terms[totals.term_counts[terms] >= _FEWEST_USES])
             wording = wording.deviating(terms, covariates.n_specific)
-            settings = replace(settings, tolerance=settings.tolerance * _DEVIATING_SLACK)
+            slack = min(max(documents.nonzeros / _NONZEROS_PER_SLACK, 1), _MOST_SLACK)
+            settings = replace(settings, tolerance=settings.tolerance * slack)
 
         state = State(documents, wording, prevalence, np.zeros(settings.n_topics), History())
         while len(state.history.changes) < settings.max_passes and not state.history.converged:

@@ -43,7 +43,7 @@ class TiltedTopicModel(EMTopicModel):
         predictor: str = "adjusted",
         method: str = "batch",
         init: str = "tilt",
-        max_iter: int = 100,
+        max_iter: int = 300,
         tol: float = 0.005,
         batch_size: int = 512,
         total_samples: int | None = None,
