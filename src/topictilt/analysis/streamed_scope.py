@@ -78,8 +78,8 @@ class StreamedScope(Scope):
         notes = [f"The data was streamed from disk, within {show_bytes(self.budget.total)}."]
         notes += [
             f"{title} used a sample of {n_rows:,} of the {n_all:,} documents."
-            for _, title, n_rows in self._steps()
-            if n_rows < n_all
+            for step, title, n_rows in self._steps()
+            if n_rows + self.n_repeats * (step == "predictor") < n_all
         ]
         if len(notes) > 1:
             notes[-1] += " More --memory gives larger samples."
