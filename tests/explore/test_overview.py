@@ -141,7 +141,7 @@ def test_disagreements_and_positions_come_from_the_given_predictions(reviews):
     assert place["upper"] - place["position"] == pytest.approx(
         1.976 * own.std(ddof=1) / 150**0.5, rel=1e-3
     )
-    place = tables["positions"].filter(group="b", covariate="verdict").row(0, named=True)
+    place = tables["positions"].filter(group="b", level="liked").row(0, named=True)
     assert place["position"] == pytest.approx(0.1 + 0.8 * place["observed"])
 
 

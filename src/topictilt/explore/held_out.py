@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from topictilt.corpus.columns import Column
+from topictilt.corpus.design import Contrast
 from topictilt.explore.clusters import t_quantile
 from topictilt.explore.covariates import features_of
 from topictilt.explore.examples import quote_heaviest, term_tilts
@@ -17,8 +18,9 @@ from topictilt.explore.study import Study
 HeldOut = Mapping[str, np.ndarray]
 
 _DISAGREEMENTS = 20
+_MOST_LEVELS = 12
 _POSITIONS = {
-    **dict.fromkeys(("group", "covariate"), pl.String),
+    **dict.fromkeys(("group", "covariate", "level"), pl.String),
     "documents": pl.Int64,
     **dict.fromkeys(("observed", "position", "lower", "upper"), pl.Float64),
 }
@@ -31,26 +33,34 @@ _DISAGREEING = {
 def positions(study: Study, held_out: HeldOut) -> pl.DataFrame:
     """Each group's mean held-out prediction, with a 95% interval over its distinct texts.
 
-    The scale is a number's own, or the probability of the second of two levels. Dates and
-    categories with more levels get no positions.
+    The scale is a number's own, or a level's probability. Dates, and categories that are too many
+    to be a scale, get no positions.
     """
     frames = [pl.DataFrame(schema=_POSITIONS)]
-    for name, predicted in held_out.items():
-        column = study.columns[name]
-        if study.groups is not None and (column.kind == "number" or len(column.levels) == 2):
-            scale = predicted[:, 1] if column.levels else predicted
-            frames.append(_place_groups(study, study.groups, name, scale))
+    for contrast in study.design.contrasts if study.groups is not None else ():
+        name, level = contrast.covariate, contrast.level
+        column = study.columns.get(name)
+        if name not in held_out or not column or column.kind == "date":
+            continue
+        observed, predicted = study.values[name], held_out[name]
+        if level is not None:
+            code = column.levels.index(level)
+            observed, predicted = observed == code, predicted[:, code]
+        if len(column.levels) <= _MOST_LEVELS:
+            frames.append(_place_groups(study, contrast, observed, predicted))
     return pl.concat(frames)
 
 
-def _place_groups(study: Study, groups: np.ndarray, name: str, scale: np.ndarray) -> pl.DataFrame:
+def _place_groups(
+    study: Study, contrast: Contrast, observed: np.ndarray, scale: np.ndarray
+) -> pl.DataFrame:
     weight = pl.col("weight")
     documents = pl.DataFrame(
         {
-            "group": groups,
+            "group": study.groups,
             "text": study.text_codes,
             "weight": study.unit_weights.astype(float),
-            "observed": study.values[name],
+            "observed": observed.astype(float),
             "position": scale.astype(float),
         }
     ).filter(pl.col("position").is_not_nan(), weight > 0)
@@ -70,10 +80,11 @@ def _place_groups(study: Study, groups: np.ndarray, name: str, scale: np.ndarray
     quantile = np.where(degrees > 1e-9, t_quantile(degrees), np.nan)
     margin = pl.Series(quantile * np.sqrt(placed["variance"].to_numpy()), nan_to_null=True)
     lower, upper = position - margin, position + margin
-    if study.columns[name].levels:
+    if contrast.level is not None:
         lower, upper = lower.clip(0, 1), upper.clip(0, 1)
     names = pl.Series(study.group_names, dtype=pl.String).gather(placed["group"])
-    placed = placed.with_columns(group=names, covariate=pl.lit(name), lower=lower, upper=upper)
+    keys = {"covariate": pl.lit(contrast.covariate), "level": pl.lit(contrast.level)}
+    placed = placed.with_columns(group=names, **keys, lower=lower, upper=upper)
     placed = placed.select(*_POSITIONS).cast(pl.Schema(_POSITIONS)).filter(pl.col("group") != "")
     return placed.sort("position", maintain_order=True)
 

@@ -108,25 +108,18 @@ def coefficients(results: Results) -> pl.LazyFrame:
 
 def positions(results: Results) -> pl.LazyFrame:
     """The largest groups, on a scale that rises toward the comparison's high side."""
-    described = results.summary.get("columns", {})
-    firsts = {name: facts["levels"][0] for name, facts in described.items() if "levels" in facts}
-    first = pl.col("covariate").replace_strict(firsts, default=None, return_dtype=pl.String)
-
-    def rising(name: str, mirror: str) -> pl.Expr:
-        return pl.when(first == pl.col("high")).then(1 - pl.col(mirror)).otherwise(name).alias(name)
-
     observed = pl.col("observed")
-    middle = (observed.min().over("column") + observed.max().over("column")) / 2
-    from_ends = (_ESTIMATE.rank("ordinal").over("column") - (pl.len().over("column") + 1) / 2).abs()
+    middle = (observed.min().over("contrast") + observed.max().over("contrast")) / 2
+    from_ends = (
+        _ESTIMATE.rank("ordinal").over("contrast") - (pl.len().over("contrast") + 1) / 2
+    ).abs()
     return (
-        results.by_column("positions")
-        .filter(_largest_first(pl.col("documents"), "column") <= _MOST_GROUPS)
+        results.by_contrast("positions")
+        .filter(_largest_first(pl.col("documents"), "contrast") <= _MOST_GROUPS)
         .rename({"group": "label", "position": "estimate"})
-        .with_columns(rising("lower", "upper"), rising("upper", "lower"))
-        .with_columns(rising("estimate", "estimate"), rising("observed", "observed"))
-        .select("column", *_INTERVAL, "observed", "documents", place=_ESTIMATE)
+        .select("contrast", *_INTERVAL, "observed", "documents", place=_ESTIMATE)
         .with_columns(
-            tone(observed.is_not_null(), observed - middle), _largest_first(from_ends, "column")
+            tone(observed.is_not_null(), observed - middle), _largest_first(from_ends, "contrast")
         )
     )
 

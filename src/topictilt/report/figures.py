@@ -77,7 +77,7 @@ FIGURES = {
         "Where the wording differs most", effect_rows.separation, effect_specs.separation, "column"
     ),
     "positions": Figure(
-        "Where each group stands", effect_rows.positions, effect_specs.positions, "column"
+        "Where each group stands", effect_rows.positions, effect_specs.positions, "contrast"
     ),
     "coefficients": Figure(
         "Topic coefficients", effect_rows.coefficients, effect_specs.coefficients, "contrast"
