@@ -17,6 +17,7 @@ from topictilt.inference.topics import Topics
 
 FIRST_EFFORT = Effort(12, 0.01)
 PASS_EFFORT = Effort(2)
+_CLEAR_Z = 4.0
 _FEWEST_USES = 10  # A rarer term says too little about a tilt for each topic.
 _MOST_DEVIATIONS = 2_000_000
 # On a large corpus, deviations gain most of what they can in a few passes, and each pass is dear.
@@ -66,6 +67,9 @@ def fit_batch(
     documents, scaling, levels = covariates.attach(documents)
     prevalence = Prevalence.flat(settings.alpha, settings.n_topics, covariates.prevalence)
     documents, prior_features = prevalence.attach(documents, covariates.prevalence)
+    if covariates.prevalence is not None:
+        # Tilting every word from the start would leave no topic for one side to discuss more.
+        settings = replace(settings, least_starting_z=_CLEAR_Z)
     with progress.stage("Fitting topics") as advance:
         if start is None:
             wording, totals = warm_up(documents, levels, settings, random)

@@ -24,6 +24,7 @@ class Settings:
     prevalence_variance: float = 1.0
     learns_concentration: bool = False  # As in DMR. Otherwise the alphas keep their sum.
     shrink: Callable[[Wording, np.ndarray], Wording] | None = None  # given the word counts
+    least_starting_z: float = 0.0  # A tilt with less evidence starts at zero.
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,16 @@ def seed_topics(
     background, _ = fit_one_topic(totals, levels, settings.penalties, n_jobs=settings.n_jobs)
     noise = random.random((documents.n_terms, settings.n_topics), np.float32) + 0.5
     words = background.words[:, :1] / background.words[:, 0].sum() * noise
-    return Wording.of(words, levels, background.tilt, n_jobs=settings.n_jobs), totals
+    tilt = background.tilt * (_z_scores(background, totals) >= settings.least_starting_z)
+    return Wording.of(words, levels, tilt, n_jobs=settings.n_jobs), totals
+
+
+def _z_scores(background: Wording, totals: Totals) -> np.ndarray:
+    """Roughly, the size of each one-topic tilt in standard errors: terms x features."""
+    features, weights = background.levels.values, totals.level_counts + 1e-12
+    deviations = features - weights @ features / weights.sum()
+    variances = weights @ np.square(deviations) / weights.sum()
+    return np.abs(background.tilt) * np.sqrt(np.outer(totals.term_counts, variances))
 
 
 def _weighted_square(

@@ -31,6 +31,8 @@ WORD_DETAILS = details(
     q_value=("q", ".2~g"),
     documents=("Documents", ",.0f"),
 )
+# In doublings. A word that one side hardly uses has a huge ratio, which would crowd the others.
+_FARTHEST = 6
 ON_A_SIDE: Spec = {"filter": "datum.side != 'neutral'"}
 
 
@@ -40,6 +42,7 @@ def panels(sides: Comparison) -> Spec:
     return {
         "transform": [
             {"calculate": "datum.estimate > 0 ? log(datum.estimate) / LN2 : 0", "as": "tilt"},
+            {"calculate": f"clamp(datum.tilt, -{_FARTHEST}, {_FARTHEST})", "as": "tilt"},
             {"joinaggregate": [{"op": "max", "field": "probability", "as": "most"}]},
             {"calculate": "12 + 12 * sqrt(datum.probability / datum.most || 0)", "as": "size"},
         ],
@@ -67,7 +70,8 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
     always = [-2, 2] if side == "neutral" else [0, 0]
     beyond = {"low": "datum.value > 0", "neutral": "false", "high": "datum.value < 0"}[side]
     axis = {
-        "labelExpr": f"{beyond} ? '' : {RATIO_AXIS['labelExpr']}",
+        "labelExpr": f"{beyond} || abs(datum.value) > {_FARTHEST} ? '' : ({RATIO_AXIS['labelExpr']})"
+        f" + (abs(datum.value) == {_FARTHEST} ? '+' : '')",
         "gridColor": "white",
         "gridWidth": 1.5,
         "tickCount": 4,
