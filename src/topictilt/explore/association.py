@@ -2,7 +2,7 @@
 
 A topic's association is the mean of the number, each document counting by the topic's share in
 it, less the plain mean. It never extrapolates, and merged topics' associations average by share.
-Shares come from the words alone, so a user can check it against the table of documents.
+Shares come from the words alone, and not from the number.
 """
 
 from typing import NamedTuple
@@ -104,7 +104,7 @@ def associate(study: Study, values: np.ndarray, rows: np.ndarray) -> Association
     if len(rows) > _MOST_DOCUMENTS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_DOCUMENTS, replace=False))
     weights, clusters = weights_of(study, rows), clusters_of(study, rows)
-    offsets = study.shares[rows]
+    offsets = study.token_shares[rows]
     share = np.maximum(weights @ offsets, 1e-30)
     offsets -= share
     products = offsets * (values[rows] - weights @ values[rows])[:, None]
@@ -131,7 +131,7 @@ def segment_importance(study: Study, segment: pl.Series | None = None) -> pl.Dat
         segment = dates[0].restore(study.values[dates[0].name])
     if segment is None:
         return frames[0]
-    segments, leading = _segments(segment), study.shares.argmax(axis=1)
+    segments, leading = _segments(segment), study.token_shares.argmax(axis=1)
     for column in (term.column for term in study.design.by):
         if column.kind != "number" or column.name == segment.name:
             continue

@@ -12,6 +12,7 @@ from topictilt.corpus.preprocess import Preprocessor
 from topictilt.explore.assignments import Assignments
 from topictilt.explore.clusters import FEWEST_DEGREES, Estimates, find_clusters, regress
 from topictilt.inference.documents import Documents
+from topictilt.inference.estep import block_lengths
 from topictilt.inference.topics import Topics
 
 
@@ -71,6 +72,13 @@ class Study:
     def shares(self) -> np.ndarray:
         """D x K topic shares, inferred from the words alone."""
         return self.topics.infer_shares(self.documents)
+
+    @cached_property
+    def token_shares(self) -> np.ndarray:
+        """`shares` without the prior's pseudo-counts, which would flatten short documents."""
+        prior = self.topics.prior
+        lengths = self.documents.collect(block_lengths)[:, None]
+        return np.maximum(self.shares * (lengths + prior.sum()) - prior, 0) / lengths
 
     @cached_property
     def assignments(self) -> Assignments:

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from topictilt.inference.documents import Block
-from topictilt.inference.levels import sparse_rows
 from topictilt.kernels import estep
-from topictilt.kernels.estep import SparseRows
 from topictilt.kernels.lanes import LANES, aligned_zeros
+from topictilt.kernels.sparse import SparseRows, sparse_rows
 
 
 class Effort(NamedTuple):
@@ -97,6 +96,10 @@ def expect(block: Block, mixture: Mixture, effort: Effort, statistics: bool = Fa
 
 def document_lengths(counts: sparse.csr_array) -> np.ndarray:
     return counts @ np.ones(counts.shape[1], np.float32)
+
+
+def block_lengths(block: Block) -> np.ndarray:
+    return document_lengths(block.counts)
 
 
 def count_tokens(block: Block) -> float:
