@@ -29,8 +29,8 @@ from benchmarks.common import (
 from benchmarks.labelled import class_task
 from topictilt.inference.documents import Documents
 from topictilt.inference.folds import assign_folds
-from topictilt.inference.lasso import fit_lasso
-from topictilt.inference.linear import Line
+from topictilt.inference.regression.lasso import fit_lasso
+from topictilt.inference.regression.linear import Line
 from topictilt.models.text_regression import cross_fit
 
 TASKS = ("amazon", "press_subsample", "press_top", "press_all", "yelp_small", "yelp_large")

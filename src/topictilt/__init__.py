@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from topictilt.models.irtm_classifier import IRTMClassifier
     from topictilt.models.lda import LDA
     from topictilt.models.mnir import MNIR, MNIRClassifier
-    from topictilt.models.planted import (
+    from topictilt.models.sage import SAGE
+    from topictilt.models.simulator import (
+        simulate,
         simulate_disclda,
         simulate_dmr,
         simulate_sage,
         simulate_slda,
     )
-    from topictilt.models.sage import SAGE
-    from topictilt.models.simulator import simulate
     from topictilt.models.slda import SLDA, SLDAClassifier
     from topictilt.models.stack import StackedClassifier, StackedRegressor
     from topictilt.models.text_regression import TextRegression
@@ -51,9 +51,14 @@ _MODULES = {
     "models.irtm_classifier": ("IRTMClassifier",),
     "models.lda": ("LDA",),
     "models.mnir": ("MNIR", "MNIRClassifier"),
-    "models.planted": ("simulate_disclda", "simulate_dmr", "simulate_sage", "simulate_slda"),
     "models.sage": ("SAGE",),
-    "models.simulator": ("simulate",),
+    "models.simulator": (
+        "simulate",
+        "simulate_disclda",
+        "simulate_dmr",
+        "simulate_sage",
+        "simulate_slda",
+    ),
     "models.slda": ("SLDA", "SLDAClassifier"),
     "models.stack": ("StackedClassifier", "StackedRegressor"),
     "models.text_regression": ("TextRegression",),

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import topictilt as tt
 from topictilt.cluster import connection
-from topictilt.inference import batch
+from topictilt.inference.fitting import batch
 
 distributed = pytest.importorskip("distributed")
 

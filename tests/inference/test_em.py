@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse, special
 
-from topictilt.inference.batch import sweep
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Effort, expect
+from topictilt.inference.fitting.batch import sweep
+from topictilt.inference.fitting.sparse_online import tilt_gradient
+from topictilt.inference.fitting.start import count_totals, fit_one_topic
 from topictilt.inference.levels import Levels, group_levels
 from topictilt.inference.mstep import Statistics, Wording
 from topictilt.inference.prevalence import count_draws
-from topictilt.inference.sparse_online import tilt_gradient
-from topictilt.inference.start import count_totals, fit_one_topic
 from topictilt.kernels.lanes import pad
 from topictilt.kernels.mstep import Penalties
 

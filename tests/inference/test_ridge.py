@@ -8,8 +8,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.ridge import Labelled, Learner, Problem, solve
-from topictilt.inference.windows import Windows
+from topictilt.inference.regression.ridge import Labelled, Learner, Problem, solve
+from topictilt.inference.regression.windows import Windows
 
 TARGET = np.array([0, 0.3, 1])
 N_FOLDS = 4

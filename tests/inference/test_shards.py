@@ -8,7 +8,7 @@ import topictilt as tt
 from topictilt.inference.array_files import StaleWorkError, read_counts, write_counts
 from topictilt.inference.checkpoints import Journal
 from topictilt.inference.documents import FAN_IN, Documents, Threads, add_up
-from topictilt.inference.problem import Fit
+from topictilt.inference.fitting.problem import Fit
 from topictilt.inference.shards import Shard, StoredDocuments
 
 

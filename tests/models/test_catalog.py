@@ -3,7 +3,8 @@ import pytest
 
 import topictilt as tt
 from topictilt.inference.documents import Documents
-from topictilt.models.catalog import build_model, fit_model, model_tables, suitable_models
+from topictilt.models.catalog import build_model, fit_model, suitable_models
+from topictilt.models.tables import model_tables
 
 TERMS = [f"term{index}" for index in range(60)]
 

@@ -5,12 +5,12 @@ import pytest
 from scipy import optimize, special
 
 import topictilt as tt
-from topictilt.inference.assignment import Deterministic, Gibbs
-from topictilt.inference.class_topics import ClassTopics, explain
-from topictilt.inference.disclda import conditional_likelihood, own_sweep
+from topictilt.inference.disclda.assignment import Deterministic, Gibbs
+from topictilt.inference.disclda.class_topics import ClassTopics, explain
+from topictilt.inference.disclda.fitting import conditional_likelihood, own_sweep
 from topictilt.inference.documents import Documents
 from topictilt.inference.estep import Effort
-from topictilt.models.planted import simulate_disclda
+from topictilt.models.simulator import simulate_disclda
 
 SETTLED = Effort(500)
 TINY_DOCUMENT = [0, 0, 2, 3, 5]

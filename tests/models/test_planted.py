@@ -7,10 +7,9 @@ from sklearn.linear_model import Lasso, LassoCV, LinearRegression
 
 import topictilt as tt
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.prior_evidence import prior_evidence
-from topictilt.inference.supervised import Response
-from topictilt.models.planted import simulate_dmr, simulate_sage, simulate_slda
-from topictilt.models.simulator import draw_words
+from topictilt.inference.fitting.slda import Response
+from topictilt.inference.prediction.prior_evidence import prior_evidence
+from topictilt.models.simulator import draw_words, simulate_dmr, simulate_sage, simulate_slda
 
 
 def overlap(planted, model):

@@ -21,7 +21,7 @@ from topictilt.analysis.streaming import read_within_budget
 from topictilt.analysis.summary import sample_notes
 from topictilt.errors import TopicTiltError
 from topictilt.evaluate.compare import Entry, comparison_table, contenders, run_models
-from topictilt.evaluate.scores import guess
+from topictilt.evaluate.cross_validation import guess
 from topictilt.read import Source
 from topictilt.store import check_table_path, write_table
 from topictilt.threads import serial_blas

@@ -25,7 +25,8 @@ from topictilt.analysis.streaming import open_scope
 from topictilt.evaluate.choose_topics import choose_topics
 from topictilt.evaluate.stability import stability
 from topictilt.inference.array_files import StaleWorkError
-from topictilt.models.catalog import build_model, model_tables
+from topictilt.models.catalog import build_model
+from topictilt.models.tables import model_tables
 from topictilt.read import Source
 from topictilt.tables import Tables
 from topictilt.threads import serial_blas

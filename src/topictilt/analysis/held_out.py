@@ -16,7 +16,8 @@ from topictilt.analysis.predictor import (
     infer_shares,
 )
 from topictilt.analysis.sample import Rows, Sample
-from topictilt.evaluate.scores import calibration, cross_predict, guess, score, score_table
+from topictilt.evaluate.cross_validation import cross_predict, guess
+from topictilt.evaluate.scores import calibration, score, score_table
 from topictilt.tables import Tables
 
 DEFAULT = "default predictor"

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from topictilt.evaluate.completion import Rung, Split
-from topictilt.inference.batch import FIRST_EFFORT, PASS_EFFORT, sweep
 from topictilt.inference.documents import Documents
-from topictilt.inference.merging import merge_alike, merge_states
-from topictilt.inference.minibatch import warm_up
+from topictilt.inference.fitting.batch import FIRST_EFFORT, PASS_EFFORT, sweep
+from topictilt.inference.fitting.merging import merge_alike, merge_states
+from topictilt.inference.fitting.minibatch import warm_up
+from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.mstep import Statistics, Wording
-from topictilt.inference.problem import Settings
 from topictilt.kernels.mstep import Penalties
 from topictilt.threads import serial_blas
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from topictilt import progress
 from topictilt.errors import TopicTiltError
-from topictilt.evaluate.scores import cross_predict, document_scores, score
+from topictilt.evaluate.cross_validation import cross_predict
+from topictilt.evaluate.scores import document_scores, score
 from topictilt.inference.documents import Documents
 from topictilt.models.catalog import MODELS, build_model, suitable_models
 from topictilt.models.text_regression import TextRegression

@@ -10,11 +10,11 @@ from scipy import sparse
 from topictilt.inference.coherence import coherence, top_terms
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Effort, Mixture, expect
+from topictilt.inference.fitting.start import Totals, count_totals
 from topictilt.inference.folds import assign_folds, out_of_fold
 from topictilt.inference.levels import Levels, Scaling, group_levels
 from topictilt.inference.mstep import Wording
-from topictilt.inference.response import reduce_sufficiently
-from topictilt.inference.start import Totals, count_totals
+from topictilt.inference.prediction.inversion import reduce_sufficiently
 from topictilt.kernels.lanes import pad
 
 _SAMPLE_SIZES = (50, 20_000)

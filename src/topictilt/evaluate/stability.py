@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
 from topictilt import progress
-from topictilt.models.base import TopicModel
+from topictilt.models.base.estimator import TopicModel
 
 
 def stability(model: TopicModel, fit: Callable[[TopicModel], object], n_seeds: int) -> np.ndarray:

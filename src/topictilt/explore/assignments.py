@@ -11,10 +11,11 @@ from scipy import sparse
 
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Deviations, Effort, Mixture, expect, table_rows
-from topictilt.inference.levels import Scaling, group_levels, sparse_rows
+from topictilt.inference.levels import Scaling, group_levels
 from topictilt.inference.topics import Topics
 from topictilt.kernels import effects
 from topictilt.kernels.lanes import aligned_zeros, pad
+from topictilt.kernels.sparse import sparse_rows
 
 _EFFORT = Effort(40, 0.003)
 _NONZEROS_IN_MEMORY = 16_000_000

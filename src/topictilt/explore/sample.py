@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from topictilt.explore.study import Study
-from topictilt.inference.levels import sparse_rows
 from topictilt.kernels.lanes import pad
 from topictilt.kernels.probabilities import divide_by_probability
+from topictilt.kernels.sparse import sparse_rows
 
 _MOST_DOCUMENTS = 20_000
 _MOST_NONZEROS = 2_500_000

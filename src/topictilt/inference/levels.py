@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from topictilt.kernels.estep import SparseRows
 from topictilt.kernels.lanes import LANES
+from topictilt.kernels.sparse import SparseRows, sparse_rows
 
 # Cell widths in standard deviations. A wider one is used while there are too many levels.
 _WIDTHS = (0.2, 0.3, 0.45, 0.7, 1.0)
@@ -55,16 +55,6 @@ class Levels:
     @cached_property
     def ranges(self) -> np.ndarray:
         return np.maximum(np.ptp(self.with_origin, axis=0), np.float32(1e-6))
-
-
-def sparse_rows(matrix: np.ndarray | sparse.csr_array) -> SparseRows:
-    """A matrix in the form that kernels take."""
-    rows = matrix if isinstance(matrix, sparse.csr_array) else sparse.csr_array(matrix)
-    return SparseRows(
-        rows.indptr.astype(np.int32, copy=False),
-        rows.indices.astype(np.int32, copy=False),
-        rows.data.astype(np.float32, copy=False),
-    )
 
 
 def group_levels(

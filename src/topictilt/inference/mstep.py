@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from topictilt.inference.estep import Deviations, Mixture
-from topictilt.inference.levels import Levels, sparse_rows
+from topictilt.inference.levels import Levels
 from topictilt.kernels import mstep
 from topictilt.kernels.lanes import aligned_zeros, pad, padded
 from topictilt.kernels.mstep import Penalties
+from topictilt.kernels.sparse import sparse_rows
 from topictilt.threads import thread_map
 
 _WORK_PER_TASK = 600_000  # Terms x topics x levels that repay the hand-over to a thread.

@@ -6,9 +6,10 @@ A series is one term's uses, either all of them or those that one topic accounts
 import numpy as np
 
 from topictilt.kernels.compile import kernel
-from topictilt.kernels.estep import TINY, SparseRows
+from topictilt.kernels.estep import TINY
 from topictilt.kernels.lanes import LANES, exp, load, maximum, splat, store, total
 from topictilt.kernels.prefetch import prefetch
+from topictilt.kernels.sparse import SparseRows
 
 FAINT = 0.01  # A smaller responsibility adds next to nothing to a variance.
 N_SUMS = 8

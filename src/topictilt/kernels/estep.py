@@ -7,23 +7,14 @@ For document d and term w, topic k's responsibility is proportional to
 Responsibilities are never stored. Every array's topic axis is padded with zeros to whole vectors.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from topictilt.kernels.compile import inline, kernel
 from topictilt.kernels.lanes import LANES, absolute, exp, load, log, splat, store, total, totals
+from topictilt.kernels.sparse import SparseRows
 
 GROUP = 8  # Terms whose probabilities are summed together, which shares the cost of the sums.
 TINY = 1e-30
-
-
-class SparseRows(NamedTuple):
-    """The arrays of a CSR matrix."""
-
-    pointers: np.ndarray
-    indices: np.ndarray
-    values: np.ndarray
 
 
 @inline

@@ -3,7 +3,8 @@
 import numpy as np
 
 from topictilt.kernels.compile import inline, kernel
-from topictilt.kernels.estep import TINY, SparseRows
+from topictilt.kernels.estep import TINY
+from topictilt.kernels.sparse import SparseRows
 
 MOST_TOKENS = 64  # A larger count is split into this many heavier tokens.
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from topictilt.kernels.compile import kernel
-from topictilt.kernels.estep import SparseRows
 from topictilt.kernels.lanes import LANES, load, store
+from topictilt.kernels.sparse import SparseRows
 
 
 @kernel

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topictilt.kernels.compile import inline, kernel
-from topictilt.kernels.estep import TINY, SparseRows
+from topictilt.kernels.estep import TINY
 from topictilt.kernels.lanes import LANES, exp, load, maximum, minimum, splat, store, total
+from topictilt.kernels.sparse import SparseRows
 
 SAFE_STEP = 1.75
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from topictilt.kernels.compile import kernel
-from topictilt.kernels.estep import TINY, SparseRows
+from topictilt.kernels.estep import TINY
 from topictilt.kernels.lanes import LANES, load, splat, total
+from topictilt.kernels.sparse import SparseRows
 
 
 @kernel

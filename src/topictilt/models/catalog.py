@@ -3,14 +3,13 @@
 Modules are imported on first use: scikit-learn is slow to load.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from topictilt.errors import TopicTiltError
 
@@ -59,14 +58,14 @@ _PARTS = {
     "Scaling": "topictilt.inference.levels",
     "Levels": "topictilt.inference.levels",
     "Prevalence": "topictilt.inference.prevalence",
-    "History": "topictilt.inference.problem",
+    "History": "topictilt.inference.fitting.problem",
     "Wording": "topictilt.inference.mstep",
-    "Averages": "topictilt.inference.minibatch",
-    "Stream": "topictilt.inference.online",
-    "SparseStream": "topictilt.inference.sparse_online",
-    "Tempering": "topictilt.inference.calibration",
-    "Line": "topictilt.inference.linear",
-    "Lasso": "topictilt.inference.lasso",
+    "Averages": "topictilt.inference.fitting.minibatch",
+    "Stream": "topictilt.inference.fitting.online",
+    "SparseStream": "topictilt.inference.fitting.sparse_online",
+    "Tempering": "topictilt.inference.prediction.tempering",
+    "Line": "topictilt.inference.regression.linear",
+    "Lasso": "topictilt.inference.regression.lasso",
 }
 _FURTHER_INPUTS = {
     "covariates": "further --by columns",
@@ -153,43 +152,3 @@ def fit_model(
         for name in given
         if name not in usable and (asked_for_prevalence or name != "prevalence")
     ]
-
-
-def model_tables(
-    model: Any, terms: Sequence[str], covariate: str, levels: Sequence[str] | None
-) -> dict[str, pl.DataFrame]:
-    """The tables that only some models have. `levels` names the class codes, if y has classes."""
-    if hasattr(model, "classes_") and levels:
-        names: list[str | None] = [levels[int(code)] for code in model.classes_]
-    else:
-        names = [None]
-    tables = {}
-    if hasattr(model, "topic_classes_"):
-        owners = [names[index] if index >= 0 else None for index in model.topic_classes_]
-        tables["model_topics"] = _model_topics(
-            topic=range(1, len(owners) + 1),
-            role=["shared" if owner is None else "class" for owner in owners],
-            level=owners,
-            coefficient=None,
-        )
-    if hasattr(model, "topic_coefficients_"):
-        rows = zip(names, np.atleast_2d(model.topic_coefficients_), strict=True)
-        tables["model_topics"] = pl.concat(
-            _model_topics(topic=range(1, len(row) + 1), role=None, level=level, coefficient=row)
-            for level, row in rows
-        )
-    if hasattr(model, "loadings_"):
-        # Two classes have one feature, which is that of the second.
-        features = zip(names[int(len(names) == 2) :], np.atleast_2d(model.loadings_), strict=False)
-        schema = {"term": str, "covariate": str, "level": str, "loading": float}
-        tables["loadings"] = pl.concat(
-            pl.DataFrame(dict(zip(schema, (terms, covariate, level, row), strict=True)), schema)
-            .filter(pl.col("loading") != 0)
-            .sort("loading", descending=True, maintain_order=True)
-            for level, row in features
-        )
-    return tables
-
-
-def _model_topics(**columns: Any) -> pl.DataFrame:
-    return pl.DataFrame(columns, {"topic": int, "role": str, "level": str, "coefficient": float})

@@ -10,24 +10,24 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from topictilt import limits
 from topictilt.errors import TopicTiltError
-from topictilt.inference.assignment import Deterministic, Gibbs, Inference
-from topictilt.inference.class_topics import (
+from topictilt.inference.disclda.assignment import Deterministic, Gibbs, Inference
+from topictilt.inference.disclda.class_topics import (
     ClassTopics,
     block_transform,
     class_evidence,
     represent,
     topic_owners,
 )
-from topictilt.inference.disclda import fit_words, learn_transform, seed_words
+from topictilt.inference.disclda.fitting import fit_words, learn_transform, seed_words
 from topictilt.inference.documents import Documents
 from topictilt.inference.estep import Mixture
+from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.prevalence import Prevalence
-from topictilt.inference.problem import Settings
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import COUNT
-from topictilt.models.evidence import EvidenceClassifier
-from topictilt.models.rehearsal import TOPIC_PASSES, rehearsing
+from topictilt.models.base.classifier import EvidenceClassifier
+from topictilt.models.base.estimator import COUNT
+from topictilt.models.base.rehearsal import TOPIC_PASSES, rehearsing
 from topictilt.threads import serial_blas
 
 

@@ -8,18 +8,19 @@ from scipy.special import softmax
 from sklearn.base import RegressorMixin
 
 from topictilt.errors import TopicTiltError
-from topictilt.inference.batch import fit_batch
 from topictilt.inference.documents import Documents
+from topictilt.inference.fitting.batch import fit_batch
+from topictilt.inference.fitting.problem import Covariates, Settings
 from topictilt.inference.levels import Scaling, group_levels
-from topictilt.inference.linear import Line
+from topictilt.inference.prediction.prior_evidence import prior_evidence
 from topictilt.inference.prevalence import Prevalence
-from topictilt.inference.prior_evidence import prior_evidence
-from topictilt.inference.problem import Covariates, Settings
+from topictilt.inference.regression.linear import Line
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import POSITIVE, CountsOnlyMixin, TopicModel, check_design, check_numbers
-from topictilt.models.evidence import EvidenceClassifier
-from topictilt.models.rehearsal import CALIBRATION_DOCUMENTS
+from topictilt.models.base.classifier import EvidenceClassifier
+from topictilt.models.base.estimator import POSITIVE, CountsOnlyMixin, TopicModel
+from topictilt.models.base.inputs import check_design, check_numbers
+from topictilt.models.base.rehearsal import CALIBRATION_DOCUMENTS
 from topictilt.threads import serial_blas
 
 _MOST_GRID_VALUES = 24

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.response import Inverter, most_probable, reduce_sufficiently
-from topictilt.models.base import check_numbers
-from topictilt.models.tilted import TiltedTopicModel
+from topictilt.inference.prediction.inversion import Inverter, most_probable, reduce_sufficiently
+from topictilt.models.base.inputs import check_numbers
+from topictilt.models.base.tilted import TiltedTopicModel
 from topictilt.threads import serial_blas
 
 _CALIBRATION_DOCUMENTS = 5_000  # Plenty for a slope and an intercept.

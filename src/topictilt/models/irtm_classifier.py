@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from topictilt.inference.batch import fit_batch
 from topictilt.inference.documents import Documents
+from topictilt.inference.fitting.batch import fit_batch
 from topictilt.inference.topics import Topics
-from topictilt.models.base import check_classes
-from topictilt.models.evidence import TiltClassifier, block_lengths
-from topictilt.models.rehearsal import CALIBRATION_DOCUMENTS, TILT_PASSES, rehearsing
-from topictilt.models.tilted import TiltedTopicModel
+from topictilt.models.base.classifier import TiltClassifier, block_lengths
+from topictilt.models.base.inputs import check_classes
+from topictilt.models.base.rehearsal import CALIBRATION_DOCUMENTS, TILT_PASSES, rehearsing
+from topictilt.models.base.tilted import TiltedTopicModel
 
 
 class IRTMClassifier(TiltClassifier, TiltedTopicModel):

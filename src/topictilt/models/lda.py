@@ -6,8 +6,8 @@ import numpy as np
 
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import THOROUGH, Mixture, expect
-from topictilt.inference.problem import Covariates
-from topictilt.models.em import EMTopicModel
+from topictilt.inference.fitting.problem import Covariates
+from topictilt.models.base.em import EMTopicModel
 
 
 class LDA(EMTopicModel):

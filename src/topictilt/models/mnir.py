@@ -6,16 +6,16 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.linear import Line
+from topictilt.inference.fitting.problem import History
+from topictilt.inference.fitting.start import count_totals, fit_one_topic
+from topictilt.inference.prediction.inversion import reduce_sufficiently
 from topictilt.inference.prevalence import Prevalence
-from topictilt.inference.problem import History
-from topictilt.inference.response import reduce_sufficiently
-from topictilt.inference.start import count_totals, fit_one_topic
+from topictilt.inference.regression.linear import Line
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import POSITIVE, TopicModel, check_design, check_numbers
-from topictilt.models.evidence import TiltClassifier, block_lengths
-from topictilt.models.tilted import gather_covariates
+from topictilt.models.base.classifier import TiltClassifier, block_lengths
+from topictilt.models.base.estimator import POSITIVE, TopicModel
+from topictilt.models.base.inputs import check_design, check_numbers, gather_covariates
 from topictilt.threads import serial_blas
 
 

@@ -4,16 +4,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from topictilt.inference.batch import fit_batch
 from topictilt.inference.documents import Documents
-from topictilt.inference.problem import Settings
-from topictilt.inference.sparse_topics import NO_SMOOTHING, SparseTopics
+from topictilt.inference.fitting.batch import fit_batch
+from topictilt.inference.fitting.problem import Settings
+from topictilt.inference.fitting.sage import NO_SMOOTHING, SparseTopics
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import POSITIVE
-from topictilt.models.evidence import TiltClassifier
-from topictilt.models.rehearsal import TILT_PASSES, rehearsing
-from topictilt.models.tilted import gather_covariates
+from topictilt.models.base.classifier import TiltClassifier
+from topictilt.models.base.estimator import POSITIVE
+from topictilt.models.base.inputs import gather_covariates
+from topictilt.models.base.rehearsal import TILT_PASSES, rehearsing
 
 
 class SAGE(TiltClassifier):

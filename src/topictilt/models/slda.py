@@ -7,14 +7,15 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.linear import Line, fit_softmax
-from topictilt.inference.problem import Settings
-from topictilt.inference.supervised import Response, fit_supervised
+from topictilt.inference.fitting.problem import Settings
+from topictilt.inference.fitting.slda import Response, fit_supervised
+from topictilt.inference.regression.linear import Line, fit_softmax
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import POSITIVE, CountsOnlyMixin, TopicModel, check_numbers
-from topictilt.models.evidence import EvidenceClassifier
-from topictilt.models.rehearsal import TOPIC_PASSES, rehearse, rehearsing
+from topictilt.models.base.classifier import EvidenceClassifier
+from topictilt.models.base.estimator import POSITIVE, CountsOnlyMixin, TopicModel
+from topictilt.models.base.inputs import check_numbers
+from topictilt.models.base.rehearsal import TOPIC_PASSES, rehearse, rehearsing
 from topictilt.threads import serial_blas
 
 _DOCUMENTS_PER_TOPIC = 200  # in the sample to which the coefficients are fitted

@@ -8,7 +8,8 @@ from scipy import sparse
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.folds import N_FOLDS, assign_folds
-from topictilt.models.base import CountEstimator, check_design
+from topictilt.models.base.estimator import CountEstimator
+from topictilt.models.base.inputs import check_design
 from topictilt.models.stack.scorer import Explanation, Scorer
 from topictilt.models.stack.training import Training
 

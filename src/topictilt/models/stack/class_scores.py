@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topictilt.inference.ridge import Learner, Problem, Solution
+from topictilt.inference.regression.ridge import Learner, Problem, Solution
 from topictilt.models.stack.combining import Evidence, Rule
 from topictilt.models.stack.scorer import compress
 from topictilt.models.stack.training import Stack, Training, baseline_learners, prior

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from topictilt.errors import TopicTiltError
-from topictilt.models.base import check_classes, indicators
+from topictilt.models.base.inputs import check_classes, indicators
 from topictilt.models.stack.base import StackedModel
 from topictilt.models.stack.class_scores import fit_class_scores
 from topictilt.models.stack.logit import probabilities

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logit
 
-from topictilt.inference.ridge import Labelled, Learner, Problem
+from topictilt.inference.regression.ridge import Labelled, Learner, Problem
 from topictilt.models.stack.combining import Evidence, Rule
 from topictilt.models.stack.scorer import compress
 from topictilt.models.stack.training import Stack, Training, baseline_learners, prior

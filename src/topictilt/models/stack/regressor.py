@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.base import RegressorMixin
 
 from topictilt.errors import TopicTiltError
-from topictilt.models.base import check_numbers
+from topictilt.models.base.inputs import check_numbers
 from topictilt.models.stack.base import StackedModel
 from topictilt.models.stack.calibration import Errors
 from topictilt.models.stack.combining import ALL_FOLDS

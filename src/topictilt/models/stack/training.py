@@ -9,8 +9,8 @@ import numpy as np
 
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.folds import out_of_fold
-from topictilt.inference.ridge import Labelled, Learner, Problem, Solution, solve
-from topictilt.inference.windows import Windows
+from topictilt.inference.regression.ridge import Labelled, Learner, Problem, Solution, solve
+from topictilt.inference.regression.windows import Windows
 from topictilt.models.stack.combining import ALL_FOLDS, Combined, Combiner
 from topictilt.models.stack.scorer import Scorer
 

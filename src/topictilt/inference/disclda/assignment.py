@@ -7,9 +7,9 @@ import numpy as np
 
 from topictilt.inference.documents import Block
 from topictilt.inference.estep import Effort, Mixture, expect, table_rows
-from topictilt.inference.levels import sparse_rows
 from topictilt.kernels import gibbs
 from topictilt.kernels.lanes import aligned_zeros
+from topictilt.kernels.sparse import sparse_rows
 
 _ONE_SWEEP = Effort(1)
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from topictilt import progress
 from topictilt.inference.documents import Threads
-from topictilt.inference.windows import Windows
+from topictilt.inference.regression.windows import Windows
 from topictilt.kernels.lanes import LANES, aligned_zeros, pad
 from topictilt.kernels.ridge import LARGEST_COUNT, count_sides, start_lanes, sweep
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from topictilt import progress
-from topictilt.inference.assignment import Inference
-from topictilt.inference.class_topics import EVIDENCE_EFFORT, ClassTopics, explain
+from topictilt.inference.disclda.assignment import Inference
+from topictilt.inference.disclda.class_topics import EVIDENCE_EFFORT, ClassTopics, explain
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Effort, Mixture, document_lengths
+from topictilt.inference.fitting.problem import History, Settings
+from topictilt.inference.fitting.start import count_totals
 from topictilt.inference.levels import Levels
-from topictilt.inference.problem import History, Settings
-from topictilt.inference.start import count_totals
 from topictilt.kernels.lanes import aligned_zeros, pad
 
 _FIRST_EFFORT = Effort(4, 0.01)

@@ -7,11 +7,11 @@ import numpy as np
 
 from topictilt.inference.documents import Block, Documents, Threads
 from topictilt.inference.estep import Effort, Mixture, expect
+from topictilt.inference.fitting.merging import merge_alike, merge_columns, merge_states
+from topictilt.inference.fitting.problem import Settings
+from topictilt.inference.fitting.start import Totals, count_totals, seed_topics
 from topictilt.inference.levels import Levels
-from topictilt.inference.merging import merge_alike, merge_columns, merge_states
 from topictilt.inference.mstep import Statistics, Wording
-from topictilt.inference.problem import Settings
-from topictilt.inference.start import Totals, count_totals, seed_topics
 
 MINIBATCH_EFFORT = Effort(10, 0.02)
 _SHUFFLED_NONZEROS = 16_000_000  # The most that a shuffle holds in memory.

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.online import Stream
-from topictilt.inference.problem import Covariates
-from topictilt.inference.sparse_online import SparseStream
+from topictilt.inference.fitting.online import Stream
+from topictilt.inference.fitting.problem import Covariates
+from topictilt.inference.fitting.sparse_online import SparseStream
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import NOT_NEGATIVE, POSITIVE, check_design
-from topictilt.models.em import EMTopicModel
+from topictilt.models.base.em import EMTopicModel
+from topictilt.models.base.estimator import NOT_NEGATIVE, POSITIVE
+from topictilt.models.base.inputs import gather_covariates
 from topictilt.models.lda import LDA
 
 
@@ -101,20 +102,3 @@ class TiltedTopicModel(EMTopicModel):
             return super()._start_stream(documents, design)
         topics = self._plain_topics(documents)
         return SparseStream.start(topics, design, self.sparsity, self.learning_rate)
-
-
-def gather_covariates(
-    documents: Documents,
-    own: np.ndarray,
-    topic_tilt: bool,
-    covariates: Any = None,
-    controls: Any = None,
-    prevalence: Any = None,
-) -> Covariates:
-    """The features of y, then the further covariates, then the controls."""
-    leading = np.hstack([own, check_design(covariates, documents, "covariates")])
-    return Covariates(
-        np.hstack([leading, check_design(controls, documents, "controls")]),
-        leading.shape[1] if topic_tilt else 0,
-        None if prevalence is None else check_design(prevalence, documents, "prevalence"),
-    )

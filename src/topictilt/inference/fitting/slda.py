@@ -12,13 +12,13 @@ import numpy as np
 from scipy.special import softmax
 
 from topictilt import progress
-from topictilt.inference.batch import FIRST_EFFORT, PASS_EFFORT
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Effort, Mixture, document_lengths, expect
-from topictilt.inference.minibatch import warm_up
+from topictilt.inference.fitting.batch import FIRST_EFFORT, PASS_EFFORT
+from topictilt.inference.fitting.minibatch import warm_up
+from topictilt.inference.fitting.problem import Covariates, Fit, History, Settings
 from topictilt.inference.mstep import Statistics, Wording
 from topictilt.inference.prevalence import Prevalence
-from topictilt.inference.problem import Covariates, Fit, History, Settings
 from topictilt.inference.topics import Topics
 from topictilt.kernels.lanes import pad
 

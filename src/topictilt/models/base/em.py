@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from topictilt.errors import TopicTiltError
-from topictilt.inference.batch import fit_batch
 from topictilt.inference.documents import Documents
 from topictilt.inference.estep import count_tokens
-from topictilt.inference.online import Stream, count_epochs
-from topictilt.inference.problem import Covariates, Settings
-from topictilt.inference.sparse_online import SparseStream
+from topictilt.inference.fitting.batch import fit_batch
+from topictilt.inference.fitting.online import Stream, count_epochs
+from topictilt.inference.fitting.problem import Covariates, Settings
+from topictilt.inference.fitting.sparse_online import SparseStream
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base import COUNT, TopicModel
+from topictilt.models.base.estimator import COUNT, TopicModel
 from topictilt.threads import serial_blas
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from topictilt.inference.assignment import Inference
-from topictilt.inference.calibration import Tempering
+from topictilt.inference.disclda.assignment import Inference
 from topictilt.inference.documents import Block
 from topictilt.inference.estep import Effort, Mixture, document_lengths
+from topictilt.inference.prediction.tempering import Tempering
 from topictilt.kernels.lanes import pad
 
 EVIDENCE_EFFORT = Effort(20, 0.005)

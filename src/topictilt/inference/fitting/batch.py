@@ -8,11 +8,11 @@ import numpy as np
 from topictilt import progress
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import Effort, Mixture, expect
-from topictilt.inference.minibatch import warm_up
+from topictilt.inference.fitting.minibatch import warm_up
+from topictilt.inference.fitting.problem import Covariates, Fit, History, Settings
+from topictilt.inference.fitting.start import Totals, count_totals, tilt_change
 from topictilt.inference.mstep import Statistics, Wording
 from topictilt.inference.prevalence import Draws, Prevalence, count_draws
-from topictilt.inference.problem import Covariates, Fit, History, Settings
-from topictilt.inference.start import Totals, count_totals, tilt_change
 from topictilt.inference.topics import Topics
 
 FIRST_EFFORT = Effort(12, 0.01)

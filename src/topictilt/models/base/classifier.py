@@ -9,19 +9,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from topictilt.errors import TopicTiltError
-from topictilt.inference.calibration import Tempering
-from topictilt.inference.class_evidence import TiltedClasses, tilted_evidence
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import document_lengths
+from topictilt.inference.prediction.tempering import Tempering
+from topictilt.inference.prediction.tilt_evidence import TiltedClasses, tilted_evidence
 from topictilt.inference.topics import Topics
-from topictilt.models.base import (
-    CountsOnlyMixin,
-    TopicModel,
-    check_classes,
-    check_design,
-    indicators,
-)
-from topictilt.models.rehearsal import rehearse
+from topictilt.models.base.estimator import CountsOnlyMixin, TopicModel
+from topictilt.models.base.inputs import check_classes, check_design, indicators
+from topictilt.models.base.rehearsal import rehearse
 from topictilt.threads import serial_blas
 
 

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from topictilt.inference.documents import Block, Documents
 from topictilt.inference.estep import document_lengths, table_rows
+from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.levels import Levels
 from topictilt.inference.mstep import Statistics, Wording
-from topictilt.inference.problem import Settings
 from topictilt.kernels.lanes import pad
 from topictilt.kernels.mstep import Penalties
 

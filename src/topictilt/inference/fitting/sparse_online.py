@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from topictilt.inference.documents import Documents
+from topictilt.inference.fitting.minibatch import gather
+from topictilt.inference.fitting.online import shuffled
+from topictilt.inference.fitting.problem import Fit, History, Settings
+from topictilt.inference.fitting.start import count_totals, tilt_change
 from topictilt.inference.levels import Scaling, group_levels
-from topictilt.inference.minibatch import gather
 from topictilt.inference.mstep import Statistics, Wording
-from topictilt.inference.online import shuffled
-from topictilt.inference.problem import Fit, History, Settings
-from topictilt.inference.start import count_totals, tilt_change
 from topictilt.inference.topics import Topics
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from topictilt.inference.documents import Documents
+from topictilt.inference.fitting.minibatch import Averages, gather, minibatches
+from topictilt.inference.fitting.problem import Fit, History, Settings
+from topictilt.inference.fitting.start import count_totals, seed_topics, tilt_change
 from topictilt.inference.levels import Levels, Scaling, group_levels
-from topictilt.inference.minibatch import Averages, gather, minibatches
 from topictilt.inference.mstep import Wording
 from topictilt.inference.prevalence import Prevalence
-from topictilt.inference.problem import Fit, History, Settings
-from topictilt.inference.start import count_totals, seed_topics, tilt_change
 from topictilt.inference.topics import Topics
 from topictilt.kernels.lanes import pad
 

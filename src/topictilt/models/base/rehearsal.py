@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.folds import N_FOLDS, out_of_fold
-from topictilt.inference.problem import Settings
 from topictilt.inference.topics import Topics
 
 CALIBRATION_DOCUMENTS = 1_000  # Plenty for one or two numbers.

@@ -1,0 +1,40 @@
+"""Each fold's predictions, by a model and by a guess that reads no text."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from topictilt.inference.documents import Documents
+from topictilt.inference.folds import out_of_fold
+
+
+def guess(y: np.ndarray, folds: np.ndarray, n_classes: int = 0) -> np.ndarray:
+    """The other folds' mean, or their shares of the classes: what needs no text."""
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        if not n_classes:
+            return np.full(test.sum(), y[train].mean())
+        counts = np.bincount(y[train].astype(int), minlength=n_classes) + 0.5
+        return np.tile(counts / counts.sum(), (test.sum(), 1))
+
+    return out_of_fold(fit_predict, folds)
+
+
+def cross_predict(
+    model: Any, documents: Documents, y: np.ndarray, folds: np.ndarray, enough: int | None = None
+) -> np.ndarray:
+    """Each fold's predictions by a copy of `model` that was fitted on the other folds."""
+    n_classes = int(y.max()) + 1 if is_classifier(model) else 0
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        if np.ptp(y[train]) == 0:
+            return guess(y, test, n_classes)[test]
+        fitted = clone(model).fit(documents.select(train), y[train])
+        if not n_classes:
+            return fitted.predict(documents.select(test))
+        probabilities = np.zeros((test.sum(), n_classes))
+        probabilities[:, fitted.classes_] = fitted.predict_proba(documents.select(test))
+        return probabilities
+
+    return out_of_fold(fit_predict, folds, enough)

@@ -1,0 +1,1 @@
+"""DiscLDA, whose classes each see their own mixture of the topics."""

@@ -1,0 +1,1 @@
+"""From a document's words back to its label, under fitted topics."""

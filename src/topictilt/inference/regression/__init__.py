@@ -1,0 +1,1 @@
+"""Forward regressions of a label on features or words, which need no topics."""

@@ -1,0 +1,1 @@
+"""What the estimators are built from. Nothing here is a model that users fit."""
