@@ -48,14 +48,19 @@ def stm(corpora):
     print_table("IRTM.fit and topica's STM with a content covariate", rows)
 
 
-def lda(corpora):
+def gibbs(task):
+    """tomotopy's LDA, and the time of its sweeps."""
     import tomotopy
 
-    task = with_small_test(reference_task(corpora, "press_all"))
     peer = tomotopy.LDAModel(k=task.n_topics, seed=1, **PRIORS)
     for tokens in token_lists(task.x_train):
         peer.add_doc(tokens)
-    _, peer_seconds = timed(lambda: peer.train(GIBBS_SWEEPS, workers=THREADS))
+    return peer, timed(lambda: peer.train(GIBBS_SWEEPS, workers=THREADS))[1]
+
+
+def lda(corpora):
+    task = with_small_test(reference_task(corpora, "press_all"))
+    peer, peer_seconds = gibbs(task)
     words = np.zeros((task.n_topics, len(task.terms)))
     columns = [int(name) for name in peer.used_vocabs]
     words[:, columns] = [peer.get_topic_word_dist(k) for k in range(task.n_topics)]
@@ -86,7 +91,9 @@ def continuous(corpora):
         "five levels": np.digitize(y, np.quantile(y, [0.2, 0.4, 0.6, 0.8])),
         "all distinct": y + np.random.default_rng(0).normal(0, 0.01, len(y)),
     }
-    rows = [{"ratings": n, "seconds": fit(replace(task, y_train=v))[1]} for n, v in variants.items()]
+    rows = [
+        {"ratings": n, "seconds": fit(replace(task, y_train=v))[1]} for n, v in variants.items()
+    ]
     print_table("IRTM.fit on film reviews", rows)
 
 
@@ -96,7 +103,9 @@ def threads(corpora):
         task = reference_task(corpora, name)
         (one, slow), (two, fast), (three, _) = (fit(task, n_jobs=n) for n in (1, 2, 3))
         same = all(np.array_equal(one.components_, m.components_) for m in (two, three))
-        rows.append({"task": name, "one": slow, "two": fast, "gain": slow / fast, "identical": same})
+        rows.append(
+            {"task": name, "one": slow, "two": fast, "gain": slow / fast, "identical": same}
+        )
     print_table("IRTM.fit, seconds by number of threads", rows)
 
 

@@ -1,7 +1,6 @@
 """The tables of `explore_all`, on corpora with known structure, and naming their topics."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -196,8 +195,7 @@ def test_a_merge_has_the_intervals_of_the_summed_shares(tables, study):
     assert np.allclose(rest["lower", "upper"], -first["upper", "lower"].to_numpy(), atol=2e-3)
 
     pooled = replace(study)
-    shares = study.assignments.shares @ np.array([[1, 0], [0, 1], [0, 1]])
-    vars(pooled)["assignments"] = SimpleNamespace(shares=shares)
+    vars(pooled)["token_shares"] = study.token_shares @ np.array([[1, 0], [0, 1], [0, 1]])
     expected = associate(pooled, adjusted_values(study, "stars"), np.arange(study.n_documents))
     found = merged["importance"].filter(covariate="stars")
     for name, values in expected.columns().items():
