@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 from topictilt.corpus.passages import Originals, Passages
 
@@ -27,6 +28,12 @@ def test_a_repeated_half_is_found_wherever_it_stands():
 def test_a_shared_footer_and_short_texts_are_no_repeats():
     texts = [prose(seed, 300) + prose(0, 25) for seed in range(1, 200)]
     assert all(originals([*texts, "Great food", "Great food", "", None]))
+
+
+def test_short_texts_are_thinned_as_long_ones_are():
+    short = [f"Fine {number}" for number in range(100)]
+    kept = originals([prose(seed % 100) for seed in range(500)] + short)
+    assert (sum(kept[:500]), sum(kept[500:])) == (100, pytest.approx(20, abs=3))
 
 
 def test_only_candidates_are_remembered():

@@ -85,8 +85,8 @@ class StreamedScope(Scope):
             notes[-1] += " More --memory gives larger samples."
         if self.n_repeats:
             notes.append(
-                f"The predictor passed over {plural(self.n_repeats, 'document')} that largely "
-                "repeated passages of others."
+                f"The predictor passed over {plural(self.n_repeats, 'document')}, to leave out "
+                "those that largely repeat passages of others."
             )
         return [" ".join(notes)]
 

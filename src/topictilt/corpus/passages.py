@@ -10,6 +10,8 @@ from topictilt.kernels.passages import admit, mark_passages
 _MARKS_PER_TEXT = 32
 _CLOSEST_SPACING = 8
 _MOST_SEEN = 0.25
+_FEWEST_MARKS = 8
+_IMAGINED_TEXTS = 10  # originals, so that a few repeats do not set the rate
 
 
 class Passages(NamedTuple):
@@ -39,9 +41,17 @@ class Originals:
         self._seen = np.zeros(1 + n_texts * _MARKS_PER_TEXT * 24 // 64, np.uint64)
 
     def among(self, passages: Passages, candidates: np.ndarray) -> np.ndarray:
-        """The candidates that repeat at most a quarter of their passages from earlier originals."""
+        """The candidates that repeat at most a quarter of their passages from earlier originals.
+
+        Texts that are too short to judge are thinned as the others were, or they would pile up.
+        """
         chosen = np.array(candidates, bool)
         if len(chosen) != len(passages.ends):
             raise ValueError("There must be one candidate for each text.")
         admit(passages.marks, passages.ends, _MOST_SEEN, self._seen, chosen)
+        is_judged = np.diff(passages.ends, prepend=0) >= _FEWEST_MARKS
+        n_judged, n_kept = (np.count_nonzero(mask & is_judged) for mask in (candidates, chosen))
+        rate = (n_kept + _IMAGINED_TEXTS) / (n_judged + _IMAGINED_TEXTS)
+        short = np.flatnonzero(chosen & ~is_judged)
+        chosen[short] = np.diff(np.ceil(rate * np.arange(len(short) + 1))) > 0
         return chosen
