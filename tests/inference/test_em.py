@@ -1,11 +1,13 @@
 """The E-step and M-step against plain NumPy and SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize, sparse, special
 
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.estep import Effort, expect
+from topictilt.inference.estep import Effort, Mixture, expect
 from topictilt.inference.fitting.batch import sweep
 from topictilt.inference.fitting.sparse_online import tilt_gradient
 from topictilt.inference.fitting.start import count_totals, fit_one_topic
@@ -161,3 +163,11 @@ def test_levels_keep_discrete_values_and_the_mean_of_continuous_ones():
     assert len(levels.values) < 45 and np.abs(levels.values[index] - continuous).max() < 0.2
     slope = np.polyfit(levels.values[index, 0], continuous[:, 0], 1)[0]
     assert slope == pytest.approx(1)
+
+
+@pytest.mark.parametrize("shape", [(1, 16), (0, 32), (32,)])
+@pytest.mark.parametrize("table", ["priors", "multipliers"])
+def test_a_table_that_the_kernel_would_overrun_is_refused(table, shape):
+    mixture = Mixture.plain(np.ones((5, 20)), np.ones((1, 20)))
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(mixture, **{table: np.ones(shape, np.float32)})

@@ -211,3 +211,32 @@ def test_partial_fit_keeps_what_a_batch_fit_learned(planted):
 def test_no_two_of_many_planted_topics_share_a_place(seed):
     simulation = tt.simulate(2000, 800, 20, length=60, tilt=0.3, random_state=seed)
     assert overlap(simulation, tt.IRTM(20).fit(simulation.counts, simulation.y)) > 0.85
+
+
+def test_partial_fit_refuses_another_number_of_topics(planted):
+    model = tt.LDA(20, max_iter=1).fit(planted.counts[:200]).set_params(n_components=5)
+    with pytest.raises(tt.TopicTiltError, match="has 20 topics"):
+        model.partial_fit(planted.counts[:200])
+
+
+@pytest.mark.parametrize("topic_tilt", [False, True])
+def test_partial_fit_does_not_drop_what_only_a_batch_fit_learns(planted, topic_tilt):
+    counts, y = planted.counts[:200], planted.y[:200]
+    model = tt.IRTM(2, topic_tilt=topic_tilt, max_iter=1)
+    model.fit(counts, y, prevalence=None if topic_tilt else y).set_params(topic_tilt=False)
+    with pytest.raises(tt.TopicTiltError, match="method='batch'"):
+        model.partial_fit(counts, y)
+
+
+def test_several_epochs_count_each_document_once(planted):
+    model = tt.LDA(2, method="online").fit(planted.counts[:200])
+    assert model.n_iter_ > 1 and model.n_samples_seen_ == 200
+    assert model.partial_fit(planted.counts[200:250]).n_samples_seen_ == 250
+
+
+def test_a_second_fit_keeps_nothing_of_the_first(planted):
+    counts, y = planted.counts[:200], planted.y[:200]
+    refitted = tt.IRTM(2).fit(counts, -y).fit(counts, y)
+    np.testing.assert_array_equal(
+        refitted.predict(counts), tt.IRTM(2).fit(counts, y).predict(counts)
+    )

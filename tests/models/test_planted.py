@@ -46,6 +46,11 @@ def test_mnir_meets_the_conditions_for_a_gamma_laplace_optimum():
     assert np.all(np.abs(slope[~is_used]) <= weights[~is_used] + 0.05)
 
 
+def test_mnir_takes_a_step_however_loose_the_tolerance():
+    planted = tt.simulate(200, 40, 1, eta=5)
+    assert tt.MNIR(tol=2).fit(planted.counts, planted.y).loadings_.any()
+
+
 def test_mnir_separates_correlated_covariates():
     random = np.random.default_rng(0)
     y = random.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 4000)
@@ -158,7 +163,7 @@ def test_sage_recovers_three_kinds_of_deviation(n_classes):
 
 def test_sage_deviations_are_sparse():
     planted = simulate_sage(300, 300, 3)
-    topics = tt.SAGE(3, class_penalty=20).fit(planted.counts, planted.y).topics_
+    topics = tt.SAGE(3, class_penalty=10).fit(planted.counts, planted.y).topics_
     assert 0.02 < np.mean(topics.specific_tilt != 0) < 0.5
     assert 0.05 < np.mean(topics.tilt != 0) < 0.4
     model = tt.SAGE(3, topic_penalty=10, interaction_penalty=1e6).fit(planted.counts, planted.y)

@@ -237,3 +237,11 @@ def test_mistakes_get_plain_messages():
     for message, mistake in mistakes.items():
         with pytest.raises(TopicTiltError, match=message):
             mistake()
+
+
+def test_weights_for_fewer_features_are_refused():
+    counts, _, z = draw(40)
+    model = StackedRegressor().fit(counts, z)
+    model.scorer_ = StackedRegressor().fit(counts[:, :50], z).scorer_
+    with pytest.raises(ValueError, match="do not match"):
+        model.predict(counts)

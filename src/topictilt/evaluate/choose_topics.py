@@ -13,7 +13,8 @@ import polars as pl
 
 from topictilt.evaluate.completion import Rung, Split
 from topictilt.inference.documents import Documents
-from topictilt.inference.fitting.batch import FIRST_EFFORT, PASS_EFFORT, sweep
+from topictilt.inference.estep import FIRST_EFFORT, PASS_EFFORT
+from topictilt.inference.fitting.batch import sweep
 from topictilt.inference.fitting.merging import merge_alike, merge_states
 from topictilt.inference.fitting.minibatch import warm_up
 from topictilt.inference.fitting.problem import Settings

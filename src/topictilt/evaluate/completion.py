@@ -9,13 +9,13 @@ from scipy import sparse
 
 from topictilt.inference.coherence import coherence, top_terms
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.estep import Effort, Mixture, expect
+from topictilt.inference.estep import ONE_SWEEP, Effort, Mixture, expect
 from topictilt.inference.fitting.start import Totals, count_totals
-from topictilt.inference.folds import assign_folds, out_of_fold
+from topictilt.inference.folds import N_FOLDS, assign_folds, out_of_fold
 from topictilt.inference.levels import Levels, Scaling, group_levels
 from topictilt.inference.mstep import Wording
 from topictilt.inference.prediction.inversion import reduce_sufficiently
-from topictilt.kernels.lanes import pad
+from topictilt.inference.regression.linear import ridge_weights
 
 _SAMPLE_SIZES = (50, 20_000)
 _MOST_NONZEROS = 700_000
@@ -88,7 +88,7 @@ class Split:
             Block(seen, {"level": index[is_held]}),
             Block(hidden, {"level": index[is_held]}),
             features[is_held],
-            assign_folds(held.shape[0], 5, seed, *held_keys),
+            assign_folds(held.shape[0], N_FOLDS, seed, *held_keys),
         )
 
     @cached_property
@@ -111,15 +111,14 @@ class Split:
         priors = np.full((1, words.shape[1]), alpha)
         mixture = Wording.of(words, self.levels, tilt, n_jobs=1).mixture(priors)
         hidden = self.hidden.with_state(expect(self.seen, mixture, _EFFORT).topic_counts)
-        # One sweep reports the likelihood under the shares that it was given, without the tilt.
-        total = expect(hidden, mixture, Effort(1)).log_likelihood.sum()
+        # The shared tilt cancels from the E-step, so its part of the likelihood is added after.
+        total = expect(hidden, mixture, ONE_SWEEP).log_likelihood.sum()
         totals = self._hidden_totals
         return float((total + (tilt * totals.tilt_counts).sum()) / totals.term_counts.sum())
 
     def _error(self, words: np.ndarray, tilt: np.ndarray) -> float:
         """Predict the features from topic shares and mean tilt, by a cross-fitted ridge."""
-        ones = np.ones((1, words.shape[1]))
-        mixture = Mixture(pad(words), pad(_HEDGES[0][0] * ones), pad(ones))
+        mixture = Mixture.plain(words, np.full((1, words.shape[1]), _HEDGES[0][0]))
         counts = expect(self.held_out, mixture, _EFFORT).topic_counts[:, : words.shape[1]]
         tilts = reduce_sufficiently(self.held_out, tilt)
         tilts /= np.maximum(tilts.std(axis=0), 1e-12)
@@ -129,8 +128,7 @@ class Split:
             return np.nan
 
         def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            products = inputs[train].T @ inputs[train] + _RIDGE * np.eye(inputs.shape[1])
-            return inputs[test] @ np.linalg.solve(products, inputs[train].T @ labels[train])
+            return inputs[test] @ ridge_weights(inputs[train], labels[train], _RIDGE)
 
         errors = labels - out_of_fold(fit_predict, self.folds)
         return float(np.linalg.norm(errors) / np.linalg.norm(labels))

@@ -12,7 +12,7 @@ from topictilt.corpus.preprocess import Preprocessor
 from topictilt.explore.assignments import Assignments
 from topictilt.explore.clusters import FEWEST_DEGREES, Estimates, find_clusters, regress
 from topictilt.inference.documents import Documents
-from topictilt.inference.estep import block_lengths
+from topictilt.inference.estep import document_lengths
 from topictilt.inference.topics import Topics
 
 
@@ -77,7 +77,7 @@ class Study:
     def token_shares(self) -> np.ndarray:
         """`shares` without the prior's pseudo-counts, which would flatten short documents."""
         prior = self.topics.prior
-        lengths = self.documents.collect(block_lengths)[:, None]
+        lengths = self.documents.collect(document_lengths)[:, None]
         return np.maximum(self.shares * (lengths + prior.sum()) - prior, 0) / lengths
 
     @cached_property

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from topictilt.inference.documents import Block
 from topictilt.kernels import estep
-from topictilt.kernels.lanes import LANES, aligned_zeros
+from topictilt.kernels.lanes import LANES, aligned_zeros, pad
 from topictilt.kernels.sparse import SparseRows, sparse_rows
 
 
@@ -19,7 +18,10 @@ class Effort(NamedTuple):
     tolerance: float = 0.0
 
 
-THOROUGH = Effort(60, 0.002)
+THOROUGH = Effort(60, 0.002)  # for new documents
+FIRST_EFFORT = Effort(12, 0.01)  # for a fit's first pass, which starts from the prior
+PASS_EFFORT = Effort(2)  # for topic counts that are already close
+ONE_SWEEP = Effort(1)  # reports on the shares that it is given
 
 
 class Deviations(NamedTuple):
@@ -43,6 +45,17 @@ class Mixture:
     multipliers: np.ndarray  # levels x K
     deviations: Deviations | None = None
 
+    def __post_init__(self) -> None:
+        width = self.words.shape[1]
+        for table in self.priors, self.multipliers:
+            if table.shape[1:] != (width,) or not len(table) or width % LANES:
+                raise ValueError("The mixture's arrays do not fit together.")
+
+    @classmethod
+    def plain(cls, words: np.ndarray, priors: np.ndarray) -> "Mixture":
+        """Without tilt, from unpadded `words` (terms x K) and `priors` (prior levels x K)."""
+        return cls(pad(words), pad(priors), pad(np.ones((1, words.shape[1]))))
+
 
 class Expectation(NamedTuple):
     topic_counts: np.ndarray  # documents x K
@@ -60,19 +73,15 @@ def expect(block: Block, mixture: Mixture, effort: Effort, statistics: bool = Fa
     n_terms, width = mixture.words.shape
     levels = table_rows(block, "level", mixture.multipliers)
     prior_levels = table_rows(block, "prior_level", mixture.priors)
-    if block.counts.shape[1] != n_terms:
-        raise ValueError(f"The documents have {block.counts.shape[1]} terms, not {n_terms}.")
     slots, deviations, features = mixture.deviations or _no_deviations(mixture)
     room = int(np.diff(block.counts.indptr).max(initial=0)) + 2 * LANES
     result = Expectation(
-        aligned_zeros(block.size, width),
+        starting_counts(block, mixture),
         np.zeros(block.size),
         np.zeros((len(mixture.multipliers) * statistics, width)),
         aligned_zeros(n_terms * statistics, width),
         aligned_zeros(len(deviations) * statistics, *deviations.shape[1:]),
     )
-    if block.state is not None:
-        result.topic_counts[:] = block.state
     estep.expect(
         sparse_rows(block.counts),
         mixture.words,
@@ -94,12 +103,19 @@ def expect(block: Block, mixture: Mixture, effort: Effort, statistics: bool = Fa
     return result
 
 
-def document_lengths(counts: sparse.csr_array) -> np.ndarray:
-    return counts @ np.ones(counts.shape[1], np.float32)
+def starting_counts(block: Block, mixture: Mixture) -> np.ndarray:
+    """A copy of the block's state, or else zeros, for a kernel to update: documents x K."""
+    n_terms, width = mixture.words.shape
+    if block.counts.shape[1] != n_terms:
+        raise ValueError(f"The documents have {block.counts.shape[1]} terms, not {n_terms}.")
+    topic_counts = aligned_zeros(block.size, width)
+    if block.state is not None:
+        topic_counts[:] = block.state
+    return topic_counts
 
 
-def block_lengths(block: Block) -> np.ndarray:
-    return document_lengths(block.counts)
+def document_lengths(block: Block) -> np.ndarray:
+    return block.counts @ np.ones(block.counts.shape[1], np.float32)
 
 
 def count_tokens(block: Block) -> float:

@@ -76,7 +76,7 @@ class Topics:
     @cached_property
     def mixture(self) -> Mixture:
         """The E-step's input when no covariate is known."""
-        return Mixture(pad(self.words.T), pad(self.prior[None]), pad(np.ones((1, len(self.words)))))
+        return Mixture.plain(self.words.T, self.prior[None])
 
     def at(self, x: np.ndarray) -> np.ndarray:
         """The topics for one row of features: K x terms."""

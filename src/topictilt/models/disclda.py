@@ -21,10 +21,8 @@ from topictilt.inference.disclda.class_topics import (
 from topictilt.inference.disclda.fitting import fit_words, learn_transform, seed_words
 from topictilt.inference.documents import Documents
 from topictilt.inference.estep import Mixture
-from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.prevalence import Prevalence
 from topictilt.inference.topics import Topics
-from topictilt.kernels.mstep import Penalties
 from topictilt.models.base.classifier import EvidenceClassifier
 from topictilt.models.base.estimator import COUNT
 from topictilt.models.base.rehearsal import TOPIC_PASSES, rehearsing
@@ -112,7 +110,7 @@ class DiscLDA(EvidenceClassifier):
     @property
     def n_components(self) -> int:
         """The number of topics, which depends on the number of classes."""
-        return len(self.topics_.words)
+        return len(self.classes_) * self.n_class_components + self.n_shared_components
 
     @property
     def topic_classes_(self) -> np.ndarray:
@@ -135,15 +133,12 @@ class DiscLDA(EvidenceClassifier):
     def _learn_classes(
         self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
     ) -> None:
-        n_topics = len(self.classes_) * self.n_class_components + self.n_shared_components
+        n_topics, settings = self.n_components, self._settings()
         if n_topics > limits.MAX_TOPICS:
             raise TopicTiltError(
                 f"DiscLDA would have {n_topics:,} topics for these {len(self.classes_):,} classes, "
                 f"and the limit is {limits.MAX_TOPICS:,}. Give each class fewer topics."
             )
-        settings = Settings(
-            n_topics, self.alpha, Penalties(self.eta), self.max_iter, self.tol, self.n_jobs
-        )
         documents, random = documents.attach(prior_level=codes.astype(np.int32)), self._random()
         self.seed_ = int(random.integers(2**31))
         inference, owners = self._inference(), self.topic_classes_

@@ -10,13 +10,12 @@ from sklearn.base import RegressorMixin
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Documents
 from topictilt.inference.fitting.batch import fit_batch
-from topictilt.inference.fitting.problem import Covariates, Settings
+from topictilt.inference.fitting.problem import Covariates
 from topictilt.inference.levels import Scaling, group_levels
 from topictilt.inference.prediction.prior_evidence import prior_evidence
 from topictilt.inference.prevalence import Prevalence
 from topictilt.inference.regression.linear import Line
 from topictilt.inference.topics import Topics
-from topictilt.kernels.mstep import Penalties
 from topictilt.models.base.classifier import EvidenceClassifier
 from topictilt.models.base.estimator import POSITIVE, CountsOnlyMixin, TopicModel
 from topictilt.models.base.inputs import check_design, check_numbers
@@ -82,16 +81,7 @@ class PrevalenceModel(TopicModel):
         self, documents: Documents, own: np.ndarray, levels: np.ndarray, **designs: Any
     ) -> None:
         """`levels` numbers the values of y among which prediction will choose."""
-        settings = Settings(
-            self.n_components,
-            self.alpha,
-            Penalties(self.eta),
-            self.max_iter,
-            self.tol,
-            self.n_jobs,
-            prevalence_variance=self.variance,
-            learns_concentration=True,
-        )
+        settings = self._settings(prevalence_variance=self.variance, learns_concentration=True)
         design = _join(documents, own, **designs)
         given = Covariates(own[:, :0], prevalence=design)
         topics, self.history_ = fit_batch(documents, given, settings, self._random())
@@ -149,7 +139,7 @@ class DMR(CountsOnlyMixin, RegressorMixin, PrevalenceModel):
             self._fit_prevalence(documents, own, index, **designs)
             self.grid_counts_ = np.bincount(index)
             self.grid_ = np.bincount(index, own[:, 0]) / self.grid_counts_
-            sample = self._random().permutation(len(own)) < 2 * CALIBRATION_DOCUMENTS
+            sample = self._sample(len(own), 2 * CALIBRATION_DOCUMENTS)
             self.line_ = Line.fit(self._posterior_means(documents.select(sample)), own[sample, 0])
         return self
 

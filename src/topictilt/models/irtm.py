@@ -34,8 +34,8 @@ class IRTM(RegressorMixin, TiltedTopicModel):
     max_iter, tol : the most passes, and when to stop: Phi moves by less than `tol` of its size,
         and the log likelihood per token gains less than `tol` / 10.
     total_samples : the corpus's size for `partial_fit`. By default, the documents seen so far.
-    sparsity : set it to run the paper's online algorithm, which freezes the topics at LDA's and
-        samples this share of the vocabulary at each AdaGrad step of size `learning_rate`.
+    sparsity : when online, set it to run the paper's algorithm, which freezes the topics at LDA's
+        and samples this share of the vocabulary at each AdaGrad step of size `learning_rate`.
     random_state, n_jobs : the seed, and the number of threads (all cores by default).
 
     Attributes
@@ -57,7 +57,7 @@ class IRTM(RegressorMixin, TiltedTopicModel):
         y = check_numbers(self, y, documents)
         given = self._covariates(documents, y[:, None], covariates, controls, prevalence)
         self._fit_topics(documents, given)
-        self._forget_inverter()
+        self._renew_caches()
         self.moments_ = self._moments(documents, y)
         return self
 
@@ -68,7 +68,7 @@ class IRTM(RegressorMixin, TiltedTopicModel):
         # Scoring a batch before learning from it keeps the line honest, however small the batch.
         unseen = self._moments(documents, y) if hasattr(self, "moments_") else None
         self._learn(documents, self._covariates(documents, y[:, None]))
-        self._forget_inverter()
+        self._renew_caches()
         if unseen is None:
             self.moments_ = self._moments(documents, y)
         else:
@@ -91,9 +91,6 @@ class IRTM(RegressorMixin, TiltedTopicModel):
         with serial_blas():
             return Inverter.of(self.topics_, 0)
 
-    def _forget_inverter(self) -> None:
-        vars(self).pop("_inverter", None)
-
     def _estimates(self, documents: Documents, predictor: str | None = None) -> np.ndarray:
         if (predictor or self.predictor) == "reduction":
             return documents.collect(reduce_sufficiently, self._inverter.tilt[:, None])[:, 0]
@@ -101,7 +98,7 @@ class IRTM(RegressorMixin, TiltedTopicModel):
 
     def _moments(self, documents: Documents, y: np.ndarray) -> np.ndarray:
         """The means of u, y, u^2 and u y, with u the MAP estimate and then the reduction."""
-        sample = self._random().permutation(len(y)) < _CALIBRATION_DOCUMENTS
+        sample = self._sample(len(y), _CALIBRATION_DOCUMENTS)
         if not sample.all():
             documents, y = documents.select(sample), y[sample]
         estimates = [

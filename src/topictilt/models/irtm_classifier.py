@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from topictilt.inference.documents import Documents
+from topictilt.inference.estep import document_lengths
 from topictilt.inference.fitting.batch import fit_batch
 from topictilt.inference.topics import Topics
-from topictilt.models.base.classifier import TiltClassifier, block_lengths
+from topictilt.models.base.classifier import TiltClassifier
 from topictilt.models.base.inputs import check_classes
 from topictilt.models.base.rehearsal import CALIBRATION_DOCUMENTS, TILT_PASSES, rehearsing
 from topictilt.models.base.tilted import TiltedTopicModel
@@ -53,9 +54,9 @@ class IRTMClassifier(TiltClassifier, TiltedTopicModel):
         return self
 
     def _with_latest(self, documents: Documents, codes: np.ndarray) -> tuple[np.ndarray, ...]:
-        sample = self._random().permutation(len(codes)) < CALIBRATION_DOCUMENTS
+        sample = self._sample(len(codes), CALIBRATION_DOCUMENTS)
         documents = documents.select(sample)
-        latest = self._evidence(documents), documents.collect(block_lengths), codes[sample]
+        latest = self._evidence(documents), documents.collect(document_lengths), codes[sample]
         pairs = zip(self.unseen_, latest, strict=True)
         return tuple(np.concatenate(pair)[-CALIBRATION_DOCUMENTS:] for pair in pairs)
 

@@ -2,9 +2,7 @@
 
 from typing import Any, Self
 
-import numpy as np
-
-from topictilt.inference.documents import Block, Documents
+from topictilt.inference.documents import Block
 from topictilt.inference.estep import THOROUGH, Mixture, expect
 from topictilt.inference.fitting.problem import Covariates
 from topictilt.models.base.em import EMTopicModel
@@ -57,23 +55,19 @@ class LDA(EMTopicModel):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a documents x terms matrix. `y` is ignored."""
         documents = self._training_documents(X)
-        self._fit_topics(documents, _no_covariates(documents))
+        self._fit_topics(documents, Covariates.none(documents))
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn online from more documents."""
         documents = self._next_documents(X)
-        self._learn(documents, _no_covariates(documents))
+        self._learn(documents, Covariates.none(documents))
         return self
 
     def score(self, X: Any, y: Any = None) -> float:
         """The log likelihood of the words, under the shares inferred from them."""
         documents = self._new_documents(X)
         return float(documents.reduce(_log_likelihood, self.topics_.mixture))
-
-
-def _no_covariates(documents: Documents) -> Covariates:
-    return Covariates(np.zeros((documents.n_documents, 0)))
 
 
 def _log_likelihood(block: Block, mixture: Mixture) -> float:

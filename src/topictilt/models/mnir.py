@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from topictilt.inference.documents import Documents
+from topictilt.inference.estep import document_lengths
 from topictilt.inference.fitting.problem import History
 from topictilt.inference.fitting.start import count_totals, fit_one_topic
 from topictilt.inference.prediction.inversion import reduce_sufficiently
@@ -13,7 +14,7 @@ from topictilt.inference.prevalence import Prevalence
 from topictilt.inference.regression.linear import Line
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
-from topictilt.models.base.classifier import TiltClassifier, block_lengths
+from topictilt.models.base.classifier import TiltClassifier
 from topictilt.models.base.estimator import POSITIVE, TopicModel
 from topictilt.models.base.inputs import check_design, check_numbers, gather_covariates
 from topictilt.threads import serial_blas
@@ -65,14 +66,16 @@ class InverseRegression(TopicModel):
         loadings = np.ascontiguousarray(self.topics_.tilt[: self.n_loadings_].T)
         return documents.collect(reduce_sufficiently, loadings)
 
+    def _penalties(self) -> Penalties:
+        # shape log(1 + |Phi| / rate) is majorised by the L1 weight shape / (rate + |Phi|).
+        return Penalties(self.eta, self.shape / self.rate, 1 / self.rate)
+
     def _fit_loadings(self, documents: Documents, own: np.ndarray, **designs: Any) -> None:
         given = gather_covariates(documents, own, True, **designs)
         documents, scaling, levels = given.attach(documents)
         totals = documents.reduce(count_totals, levels)
-        # shape log(1 + |Phi| / rate) is majorised by the L1 weight shape / (rate + |Phi|).
-        penalties = Penalties(self.eta, self.shape / self.rate, 1 / self.rate)
         wording, changes = fit_one_topic(
-            totals, levels, penalties, self.max_iter, self.tol, self.n_jobs
+            totals, levels, self._penalties(), self.max_iter, self.tol, self.n_jobs
         )
         log_likelihood = (
             totals.term_counts @ np.log(wording.words[:, 0])
@@ -121,7 +124,7 @@ class MNIR(RegressorMixin, InverseRegression):
         with serial_blas():
             own = y.reshape(len(y), -1)
             self._fit_loadings(documents, own, covariates=covariates, controls=controls)
-            rows = documents.collect(block_lengths) > 0
+            rows = documents.collect(document_lengths) > 0
             rows |= not rows.any()
             self.forward_ = Line.fit(self._reduce(documents)[rows], y[rows])
         self.mean_ = np.asarray(y.mean(axis=0))
@@ -131,7 +134,7 @@ class MNIR(RegressorMixin, InverseRegression):
         """Each document's y, shaped as in `fit`. A document without words gets the mean."""
         documents = self._new_documents(X)
         predicted = self.forward_(self._reduce(documents))
-        predicted[documents.collect(block_lengths) == 0] = self.mean_
+        predicted[documents.collect(document_lengths) == 0] = self.mean_
         return predicted
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from topictilt.inference.documents import Documents
 from topictilt.inference.fitting.batch import fit_batch
-from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.fitting.sage import NO_SMOOTHING, SparseTopics
 from topictilt.inference.topics import Topics
 from topictilt.kernels.mstep import Penalties
@@ -80,25 +79,19 @@ class SAGE(TiltClassifier):
     def class_deviations_(self) -> np.ndarray:
         return self.topics_.tilt[: self._class_features().shape[1]]
 
-    def _learn_classes(
-        self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
-    ) -> None:
-        penalties = Penalties(
+    def _penalties(self) -> Penalties:
+        return Penalties(
             NO_SMOOTHING,
             tilt_l1=self.class_penalty,
             tilt_concavity=1.0,
             deviation_l2=1.0,  # Pins down an interaction for which a topic has no counts.
             deviation_l1=self.interaction_penalty,
         )
+
+    def _learn_classes(
+        self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
+    ) -> None:
         given = gather_covariates(documents, self._class_features()[codes], True, **designs)
-        settings = Settings(
-            self.n_components,
-            self.alpha,
-            penalties,
-            self.max_iter,
-            self.tol,
-            self.n_jobs,
-            shrink=SparseTopics(self.topic_penalty, self.n_jobs),
-        )
+        settings = self._settings(shrink=SparseTopics(self.topic_penalty, self.n_jobs))
         settings = rehearsing(settings, start, TILT_PASSES)
         self.topics_, self.history_ = fit_batch(documents, given, settings, self._random(), start)

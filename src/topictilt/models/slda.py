@@ -7,11 +7,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from topictilt.inference.documents import Documents
-from topictilt.inference.fitting.problem import Settings
 from topictilt.inference.fitting.slda import Response, fit_supervised
 from topictilt.inference.regression.linear import Line, fit_softmax
 from topictilt.inference.topics import Topics
-from topictilt.kernels.mstep import Penalties
 from topictilt.models.base.classifier import EvidenceClassifier
 from topictilt.models.base.estimator import POSITIVE, CountsOnlyMixin, TopicModel
 from topictilt.models.base.inputs import check_numbers
@@ -63,16 +61,9 @@ class SupervisedModel(TopicModel):
             has_classes=n_classes > 0,
             learns_weight=self.label_weight is None and not n_classes,
         )
-        settings = Settings(
-            self.n_components, self.alpha, Penalties(self.eta), self.max_iter, self.tol, self.n_jobs
-        )
+        settings = rehearsing(self._settings(), start, TOPIC_PASSES)
         self.topics_, self.history_ = fit_supervised(
-            documents,
-            labels,
-            response,
-            rehearsing(settings, start, TOPIC_PASSES),
-            self._random(),
-            start,
+            documents, labels, response, settings, self._random(), start
         )
 
     def _unlabelled_shares(
@@ -80,7 +71,7 @@ class SupervisedModel(TopicModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """A sample's shares as prediction will infer them, and its labels."""
         size = max(_DOCUMENTS_PER_TOPIC * (self.n_components + n_outcomes), _FEWEST_DOCUMENTS)
-        sample = self._random().permutation(len(y)) < size
+        sample = self._sample(len(y), size)
         return self.topics_.infer_shares(documents.select(sample)), y[sample]
 
 

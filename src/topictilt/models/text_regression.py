@@ -80,7 +80,7 @@ class TextRegression(RegressorMixin, CountEstimator):
             raise TopicTiltError(f"features must be some of {FEATURES}, not {self.features!r}.")
         if len(y) < 2:
             raise TopicTiltError("TextRegression got 1 sample, and needs two documents or more.")
-        seed = int(self._random().integers(2**31))
+        seed = self._seed()
         folds = assign_folds(len(y), self.cv, seed)
         lda = LDA(self.n_components, random_state=seed, n_jobs=self.n_jobs)
         irtm = IRTM(self.n_components, predictor="map", random_state=seed, n_jobs=self.n_jobs)

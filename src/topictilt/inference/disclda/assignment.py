@@ -6,12 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from topictilt.inference.documents import Block
-from topictilt.inference.estep import Effort, Mixture, expect, table_rows
+from topictilt.inference.estep import (
+    ONE_SWEEP,
+    Effort,
+    Mixture,
+    expect,
+    starting_counts,
+    table_rows,
+)
 from topictilt.kernels import gibbs
 from topictilt.kernels.lanes import aligned_zeros
 from topictilt.kernels.sparse import sparse_rows
-
-_ONE_SWEEP = Effort(1)
 
 
 class Assignment(NamedTuple):
@@ -38,7 +43,7 @@ class Deterministic:
         # One sweep takes its shares from the state, so what it counts is linear in the document.
         counts = block.counts.copy()
         counts.data *= np.repeat(weights.astype(np.float32), np.diff(counts.indptr))
-        return expect(replace(block, counts=counts), mixture, _ONE_SWEEP, True).word_counts
+        return expect(replace(block, counts=counts), mixture, ONE_SWEEP, True).word_counts
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Gibbs:
         self, block: Block, mixture: Mixture, effort: Effort, statistics: bool = False
     ) -> Assignment:
         topic_counts, word_counts = self._sample(block, mixture, effort, None, statistics)
-        likelihood = expect(block.with_state(topic_counts), mixture, _ONE_SWEEP).log_likelihood
+        likelihood = expect(block.with_state(topic_counts), mixture, ONE_SWEEP).log_likelihood
         return Assignment(topic_counts, likelihood, word_counts)
 
     def weigh(
@@ -71,11 +76,7 @@ class Gibbs:
         statistics: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
         n_terms, width = mixture.words.shape
-        if block.counts.shape[1] != n_terms:
-            raise ValueError(f"The documents have {block.counts.shape[1]} terms, not {n_terms}.")
-        topic_counts = aligned_zeros(block.size, width)
-        if block.state is not None:
-            topic_counts[:] = block.state
+        topic_counts = starting_counts(block, mixture)
         word_counts = aligned_zeros(n_terms * statistics, width)
         longest = int(np.diff(block.counts.indptr).max(initial=0))
         gibbs.sample(

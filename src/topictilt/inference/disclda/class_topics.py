@@ -9,7 +9,6 @@ from topictilt.inference.disclda.assignment import Inference
 from topictilt.inference.documents import Block
 from topictilt.inference.estep import Effort, Mixture, document_lengths
 from topictilt.inference.prediction.tempering import Tempering
-from topictilt.kernels.lanes import pad
 
 EVIDENCE_EFFORT = Effort(20, 0.005)
 
@@ -34,10 +33,9 @@ class ClassTopics:
     @cached_property
     def mixtures(self) -> list[Mixture]:
         """The E-step's input for each class."""
-        ones = np.ones((1, self.transform.shape[2]))
-        priors, multipliers = pad(self.alpha * ones), pad(ones)
+        priors = np.full((1, self.transform.shape[2]), self.alpha)
         transforms = self.transform.astype(np.float32)
-        return [Mixture(pad(self.words @ each), priors, multipliers) for each in transforms]
+        return [Mixture.plain(self.words @ each, priors) for each in transforms]
 
     def route_counts(self, word_counts: np.ndarray) -> np.ndarray:
         """From classes x terms x padded K, the tokens that pass from k to l: classes x L x K."""
@@ -94,7 +92,7 @@ def represent(
     plain, prior = Block(block.counts), mixtures[0].priors[0, : transform.shape[2]]
     results = (explain(plain, mixture, inference, EVIDENCE_EFFORT) for mixture in mixtures)
     evidence, topic_counts = zip(*results, strict=True)
-    lengths = document_lengths(block.counts)
+    lengths = document_lengths(block)
     logs = tempering.log_probabilities(np.column_stack(evidence), lengths, class_prior)
     total = np.zeros((block.size, transform.shape[1]))
     for chances, counts, each in zip(np.exp(logs).T, topic_counts, transform, strict=True):

@@ -12,14 +12,19 @@ from topictilt import progress
 from topictilt.inference.disclda.assignment import Inference
 from topictilt.inference.disclda.class_topics import EVIDENCE_EFFORT, ClassTopics, explain
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.estep import Effort, Mixture, document_lengths
+from topictilt.inference.estep import (
+    PASS_EFFORT,
+    Effort,
+    Mixture,
+    document_lengths,
+    starting_counts,
+)
 from topictilt.inference.fitting.problem import History, Settings
 from topictilt.inference.fitting.start import count_totals
 from topictilt.inference.levels import Levels
-from topictilt.kernels.lanes import aligned_zeros, pad
+from topictilt.kernels.lanes import aligned_zeros
 
 _FIRST_EFFORT = Effort(4, 0.01)
-_PASS_EFFORT = Effort(2)
 _TRANSFORM_SMOOTHING = 0.1
 _EFFECTIVE_LENGTH = 5.0  # Phi has seen these documents, so whole ones would all look settled.
 _ADAM_RATE, _ADAM_MEMORY, _ADAM_SQUARE_MEMORY = 0.2, 0.9, 0.999
@@ -50,9 +55,9 @@ def fit_words(
     """EM on Phi, with T held."""
     is_block, history = topics.transform.max(axis=1).min() == 1, History()
     with progress.stage("Fitting topics") as advance:
-        while len(history.changes) < settings.max_passes and not history.converged:
-            step = len(history.changes)
-            given = inference.at_step(step), _PASS_EFFORT if step else _FIRST_EFFORT
+        while history.goes_on(settings):
+            step = history.n_passes
+            given = inference.at_step(step), PASS_EFFORT if step else _FIRST_EFFORT
             if is_block:
                 (counts, total), documents = documents.advance(_sweep, _masked(topics), *given)
                 counts = counts[:, : topics.words.shape[1]]
@@ -64,7 +69,7 @@ def fit_words(
             words = counts + np.float32(smoothing)
             words /= (tokens + smoothing * len(words)).astype(np.float32)
             topics = replace(topics, words=words)
-            history = history.after(total / max(tokens.sum(), 1e-12), 0.0, settings)
+            history = history.after(total, tokens.sum(), 0.0, settings)
             advance()
     return ClassFit(topics, tokens, history)
 
@@ -120,7 +125,7 @@ def own_sweep(
     """Each document under its own class: word counts by class, and the log likelihood."""
     n_terms, width = mixtures[0].words.shape
     word_counts, total = aligned_zeros(len(mixtures), n_terms, width), 0.0
-    state = aligned_zeros(block.size, width) if block.state is None else block.state.copy()
+    state = starting_counts(block, mixtures[0])
     codes = block.columns["prior_level"]
     for code in np.unique(codes):
         rows = np.flatnonzero(codes == code)
@@ -143,7 +148,7 @@ def _contrast(
     as_class = [Block(block.counts, state=state[:, code]) for code in range(len(mixtures))]
     for code, mixture in enumerate(mixtures):
         evidence[:, code], state[:, code] = explain(as_class[code], mixture, inference, effort)
-    scales = _EFFECTIVE_LENGTH / np.maximum(document_lengths(block.counts), _EFFECTIVE_LENGTH)
+    scales = _EFFECTIVE_LENGTH / np.maximum(document_lengths(block), _EFFECTIVE_LENGTH)
     logs = log_softmax(np.log(prior) + scales[:, None] * evidence, axis=1)
     is_own = block.columns["prior_level"][:, None] == np.arange(len(mixtures))
     weights = scales * (is_own - np.exp(logs)).T
@@ -157,7 +162,7 @@ def _contrast(
 def _masked(topics: ClassTopics) -> Mixture:
     """Under a block T, all classes can share one E-step: a prior of zero closes a topic."""
     priors = topics.alpha * topics.transform.sum(axis=2)
-    return Mixture(pad(topics.words), pad(priors), pad(np.ones((1, priors.shape[1]))))
+    return Mixture.plain(topics.words, priors)
 
 
 def _sweep(

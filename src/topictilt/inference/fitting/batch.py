@@ -7,7 +7,7 @@ import numpy as np
 
 from topictilt import progress
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.estep import Effort, Mixture, expect
+from topictilt.inference.estep import FIRST_EFFORT, PASS_EFFORT, Effort, Mixture, expect
 from topictilt.inference.fitting.minibatch import warm_up
 from topictilt.inference.fitting.problem import Covariates, Fit, History, Settings
 from topictilt.inference.fitting.start import Totals, count_totals, tilt_change
@@ -15,8 +15,6 @@ from topictilt.inference.mstep import Statistics, Wording
 from topictilt.inference.prevalence import Draws, Prevalence, count_draws
 from topictilt.inference.topics import Topics
 
-FIRST_EFFORT = Effort(12, 0.01)
-PASS_EFFORT = Effort(2)
 _CLEAR_Z = 4.0
 _FEWEST_USES = 10  # A rarer term says too little about a tilt for each topic.
 _MOST_DEVIATIONS = 2_000_000
@@ -89,7 +87,7 @@ def fit_batch(
             settings = replace(settings, tolerance=settings.tolerance * slack)
 
         state = State(documents, wording, prevalence, np.zeros(settings.n_topics), History())
-        while len(state.history.changes) < settings.max_passes and not state.history.converged:
+        while state.history.goes_on(settings):
             state = run_pass(state, totals, prior_features, settings)
             advance()
     return Fit(Topics.of(state.wording, scaling, state.prevalence, state.tokens), state.history)
@@ -99,7 +97,7 @@ def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings:
     """One E-step over all documents, and one M-step."""
     wording, prevalence = state.wording, state.prevalence
     learns_prior = prior_features.shape[1] > 0
-    effort = PASS_EFFORT if state.history.changes else FIRST_EFFORT
+    effort = PASS_EFFORT if state.history.n_passes else FIRST_EFFORT
     mixture = wording.mixture(prevalence.priors(prior_features))
     draws = learns_prior, settings.learns_concentration
     found, documents = state.documents.advance(sweep, mixture, effort, *draws)
@@ -113,9 +111,8 @@ def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings:
         prevalence = prevalence.maximised(found.draws, prior_features, variance, mass)
     # The shared tilt cancels from the E-step, so its part of the likelihood is added here.
     log_likelihood = found.log_likelihood + np.einsum("wp,wp->", wording.tilt, totals.tilt_counts)
-    per_token = log_likelihood / max(totals.term_counts.sum(), 1e-12)
     change = tilt_change(wording, improved, totals)
     if settings.learns_concentration:
         change += prevalence.distance(state.prevalence)
-    history = state.history.after(per_token, change, settings)
+    history = state.history.after(log_likelihood, totals.term_counts.sum(), change, settings)
     return State(documents, improved, prevalence, found.level_counts.sum(axis=0), history)

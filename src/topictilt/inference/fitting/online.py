@@ -7,7 +7,7 @@ import numpy as np
 
 from topictilt.inference.documents import Documents
 from topictilt.inference.fitting.minibatch import Averages, gather, minibatches
-from topictilt.inference.fitting.problem import Fit, History, Settings
+from topictilt.inference.fitting.problem import Covariates, Fit, History, Settings
 from topictilt.inference.fitting.start import count_totals, seed_topics, tilt_change
 from topictilt.inference.levels import Levels, Scaling, group_levels
 from topictilt.inference.mstep import Wording
@@ -47,9 +47,8 @@ class Stream:
         settings: Settings,
         random: np.random.Generator,
     ) -> "Stream":
-        scaling = Scaling.of(design)
-        levels, index = group_levels(scaling.apply(design))
-        wording, totals = seed_topics(documents.attach(level=index), levels, settings, random)
+        documents, scaling, levels = Covariates(design).attach(documents)
+        wording, totals = seed_topics(documents, levels, settings, random)
         return cls(scaling, wording, Averages.evenly(wording, totals, len(design)))
 
     @classmethod
@@ -97,9 +96,8 @@ class Stream:
             wording = averages.maximise(stream.wording, corpus_size, settings, tilt=True)
             stream = replace(stream, wording=wording, averages=averages, steps=stream.steps + 1)
         totals = documents.reduce(count_totals, before.levels)
-        log_likelihood /= max(totals.term_counts.sum(), 1e-12)
         change = tilt_change(before, stream.wording, totals)
-        history = self.history.after(log_likelihood, change, settings)
+        history = self.history.after(log_likelihood, totals.term_counts.sum(), change, settings)
         return replace(stream, seen=self.seen + len(design), history=history)
 
     def result(self, settings: Settings) -> Fit:

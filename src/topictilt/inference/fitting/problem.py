@@ -35,6 +35,10 @@ class Covariates:
     n_specific: int = 0  # how many leading features also have a tilt for each topic
     prevalence: np.ndarray | None = None  # documents x features that move the prior
 
+    @classmethod
+    def none(cls, documents: Documents) -> "Covariates":
+        return cls(np.zeros((documents.n_documents, 0)))
+
     def attach(self, documents: Documents) -> tuple[Documents, Scaling, Levels]:
         """The documents with their "level"."""
         scaling = Scaling.of(self.design)
@@ -50,11 +54,21 @@ class History:
     changes: tuple[float, ...] = ()  # the tilt's movement, relative to its size
     converged: bool = False
 
-    def after(self, log_likelihood: float, change: float, settings: Settings) -> "History":
+    @property
+    def n_passes(self) -> int:
+        return len(self.changes)
+
+    def goes_on(self, settings: Settings) -> bool:
+        return self.n_passes < settings.max_passes and not self.converged
+
+    def after(
+        self, log_likelihood: float, n_tokens: float, change: float, settings: Settings
+    ) -> "History":
         """With one more pass. The likelihood flattens long before the tilt settles: watch both."""
-        gain = log_likelihood - self.log_likelihoods[-1] if self.log_likelihoods else np.inf
+        per_token = log_likelihood / max(n_tokens, 1e-12)
+        gain = per_token - self.log_likelihoods[-1] if self.log_likelihoods else np.inf
         return History(
-            (*self.log_likelihoods, float(log_likelihood)),
+            (*self.log_likelihoods, float(per_token)),
             (*self.changes, float(change)),
             bool(change < settings.tolerance and abs(gain) < settings.tolerance / 10),
         )

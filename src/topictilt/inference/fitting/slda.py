@@ -13,8 +13,14 @@ from scipy.special import softmax
 
 from topictilt import progress
 from topictilt.inference.documents import Block, Documents
-from topictilt.inference.estep import Effort, Mixture, document_lengths, expect
-from topictilt.inference.fitting.batch import FIRST_EFFORT, PASS_EFFORT
+from topictilt.inference.estep import (
+    FIRST_EFFORT,
+    PASS_EFFORT,
+    Effort,
+    Mixture,
+    document_lengths,
+    expect,
+)
 from topictilt.inference.fitting.minibatch import warm_up
 from topictilt.inference.fitting.problem import Covariates, Fit, History, Settings
 from topictilt.inference.mstep import Statistics, Wording
@@ -60,7 +66,7 @@ class Response:
         gains = spread[:, None] * (self.weight * self.curvature / lengths)
         return (pulls - bends / 2) / lengths, gains
 
-    def maximised(self, found: "Labelled") -> "Response":
+    def maximised(self, found: "LabelledPass") -> "Response":
         """After a Newton step, which for numbers is the least-squares solution."""
         hessian = self.curvature * found.gram + _RIDGE * np.eye(len(found.gram))
         step = np.linalg.solve(hessian, found.gradient - _RIDGE * self.coefficients)
@@ -72,7 +78,7 @@ class Response:
         return replace(self, coefficients=self.coefficients + step, weight=float(weight))
 
 
-class Labelled(NamedTuple):
+class LabelledPass(NamedTuple):
     """What a pass over the labelled documents gathers."""
 
     level_counts: np.ndarray
@@ -86,10 +92,10 @@ class Labelled(NamedTuple):
 
 def sweep(
     block: Block, mixture: Mixture, response: Response, effort: Effort
-) -> tuple[Labelled, np.ndarray]:
+) -> tuple[LabelledPass, np.ndarray]:
     """One E-step. The state is documents x 2 x K: topic counts, and the log multipliers."""
     n_topics, labels = len(response.coefficients), block.columns["label"]
-    lengths = np.maximum(document_lengths(block.counts), 1)[:, None]
+    lengths = np.maximum(document_lengths(block), 1)[:, None]
     logs, start = np.zeros((block.size, n_topics), np.float32), None
     if block.state is not None:
         start, logs = pad(block.state[:, 0]), block.state[:, 1]
@@ -108,7 +114,7 @@ def sweep(
     scatter = np.diag(scatter.sum(axis=0)) - scatter.T @ shares
     residuals = response.residuals(shares @ response.coefficients, labels)
     drag = response.curvature * scatter @ response.coefficients
-    found = Labelled(
+    found = LabelledPass(
         counts.sum(axis=0, dtype=float),
         result.word_counts,
         result.log_likelihood.sum() - np.einsum("dk,dk->", counts, centred, dtype=float),
@@ -129,7 +135,7 @@ def fit_supervised(
     start: Topics | None = None,
 ) -> Fit:
     """Fit topics that explain the words and the labels. With `start`, begin at its topics."""
-    documents, scaling, levels = Covariates(np.zeros((len(labels), 0))).attach(documents)
+    documents, scaling, levels = Covariates.none(documents).attach(documents)
     documents = documents.attach(label=labels)
     priors, history = np.full((1, settings.n_topics), settings.alpha), History()
     with progress.stage("Fitting topics") as advance:
@@ -137,8 +143,8 @@ def fit_supervised(
             wording, _ = warm_up(documents, levels, settings, random)
         else:
             wording = Wording.of(start.words.T, levels)
-        while len(history.changes) < settings.max_passes and not history.converged:
-            effort = PASS_EFFORT if history.changes else FIRST_EFFORT
+        while history.goes_on(settings):
+            effort = PASS_EFFORT if history.n_passes else FIRST_EFFORT
             found, documents = documents.advance(sweep, wording.mixture(priors), response, effort)
             tokens = found.level_counts
             statistics = Statistics(
@@ -148,8 +154,7 @@ def fit_supervised(
             before, response = response, response.maximised(found)
             moved = np.linalg.norm(response.coefficients - before.coefficients)
             change = moved / (np.linalg.norm(response.coefficients) + 1)
-            per_token = found.log_likelihood / max(tokens.sum(), 1e-12)
-            history = history.after(per_token, change, settings)
+            history = history.after(found.log_likelihood, tokens.sum(), change, settings)
             advance()
     prevalence = Prevalence.flat(settings.alpha, settings.n_topics)
     return Fit(Topics.of(wording, scaling, prevalence, tokens), history)

@@ -68,8 +68,8 @@ class SparseStream:
             tilt[terms] += self.learning_rate * gradient / (np.sqrt(squares[terms]) + 1e-12)
             wording = replace(wording, tilt=tilt).normalised(settings.n_jobs)
         totals = documents.reduce(count_totals, levels)
-        log_likelihood /= max(totals.term_counts.sum(), 1e-12)
-        history = self.history.after(log_likelihood, tilt_change(before, wording, totals), settings)
+        change = tilt_change(before, wording, totals)
+        history = self.history.after(log_likelihood, totals.term_counts.sum(), change, settings)
         seen = self.seen + len(design)
         return replace(self, tilt=wording.tilt, squares=squares, seen=seen, history=history)
 

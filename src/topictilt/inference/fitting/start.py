@@ -33,7 +33,7 @@ def count_totals(block: Block, levels: Levels) -> Totals:
         sums = (sparse.csr_array(features.T) @ block.counts).toarray().T
     else:
         sums = np.column_stack([block.counts.T @ feature for feature in features.T])
-    lengths = np.bincount(index, document_lengths(block.counts), len(levels.values))
+    lengths = np.bincount(index, document_lengths(block), len(levels.values))
     return Totals(sums[:, 0].astype(float), np.array(sums[:, 1:], float, order="C"), lengths)
 
 
@@ -54,9 +54,11 @@ def fit_one_topic(
         totals.tilt_counts.astype(np.float32),
     )
     changes: list[float] = []
-    while wording.tilt.size and len(changes) < max_steps and min(changes, default=1) > tolerance:
+    for _ in range(max_steps if wording.tilt.size else 0):
         before, wording = wording, wording.maximised(statistics, penalties, n_jobs=n_jobs)
         changes.append(tilt_change(before, wording, totals))
+        if changes[-1] <= tolerance:
+            break
     return wording, changes
 
 

@@ -48,7 +48,7 @@ class Inverter:
 
 def reduce_sufficiently(block: Block, tilt: np.ndarray) -> np.ndarray:
     """Each document's mean tilt, n . Phi / N, for `tilt` of terms x features. Zero if empty."""
-    return block.counts @ tilt / np.maximum(document_lengths(block.counts), 1e-12)[:, None]
+    return block.counts @ tilt / np.maximum(document_lengths(block), 1e-12)[:, None]
 
 
 def most_probable(block: Block, inverter: Inverter) -> np.ndarray:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from topictilt.inference.documents import Block
-from topictilt.inference.estep import THOROUGH, Effort, Mixture, expect
+from topictilt.inference.estep import PASS_EFFORT, THOROUGH, Mixture, expect
 from topictilt.inference.levels import Levels
 from topictilt.inference.topics import Topics
-
-_FOR_EACH_CLASS = Effort(2)
 
 
 @dataclass(frozen=True)
@@ -41,5 +39,5 @@ def tilted_evidence(block: Block, classes: TiltedClasses) -> np.ndarray:
         return evidence + np.einsum("dk,ck->dc", topic_counts, logs)
     for code in range(len(multipliers)):
         as_class = Block(block.counts, {"level": np.full(block.size, code)}, state=topic_counts)
-        evidence[:, code] += expect(as_class, classes.labelled, _FOR_EACH_CLASS).log_likelihood
+        evidence[:, code] += expect(as_class, classes.labelled, PASS_EFFORT).log_likelihood
     return evidence

@@ -35,6 +35,12 @@ def whitening(features: np.ndarray, ridge: float = 0.0) -> np.ndarray:
     return vectors[:, values > 1e-11] / np.sqrt(values[values > 1e-11]) / sizes[:, None]
 
 
+def ridge_weights(features: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
+    """Ridge regression without an intercept: features, or features x outcomes."""
+    gram = features.T @ features + penalty * np.eye(features.shape[1])
+    return np.linalg.solve(gram, features.T @ y)
+
+
 def fit_softmax(
     features: np.ndarray, codes: np.ndarray, prior: np.ndarray, ridge: float
 ) -> np.ndarray:

@@ -2,14 +2,13 @@
 
 from copy import copy
 from functools import cached_property
-from inspect import getmembers
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from topictilt.errors import TopicTiltError
-from topictilt.inference.documents import Block, Documents
+from topictilt.inference.documents import Documents
 from topictilt.inference.estep import document_lengths
 from topictilt.inference.prediction.tempering import Tempering
 from topictilt.inference.prediction.tilt_evidence import TiltedClasses, tilted_evidence
@@ -39,7 +38,7 @@ class EvidenceClassifier(CountsOnlyMixin, ClassifierMixin, TopicModel):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         documents = self._new_documents(X)
-        lengths = documents.collect(block_lengths)
+        lengths = documents.collect(document_lengths)
         with serial_blas():
             evidence = self._evidence(documents)
         return self.tempering_.log_probabilities(evidence, lengths, self.class_prior_)
@@ -91,7 +90,7 @@ class EvidenceClassifier(CountsOnlyMixin, ClassifierMixin, TopicModel):
             return rehearsal._evidence(documents.select(test))
 
         rows, evidence = rehearse(fit_predict, len(codes), self._random())
-        return evidence, documents.collect(block_lengths)[rows], codes[rows]
+        return evidence, documents.collect(document_lengths)[rows], codes[rows]
 
     def _rehearsal(
         self,
@@ -106,11 +105,6 @@ class EvidenceClassifier(CountsOnlyMixin, ClassifierMixin, TopicModel):
         rehearsal._learn_classes(documents.select(train), codes[train], self.topics_, **designs)
         rehearsal._renew_caches()
         return rehearsal
-
-    def _renew_caches(self) -> None:
-        """Derive them from the new fit at once, so that predicting changes nothing."""
-        for name, cache in getmembers(type(self), lambda kind: isinstance(kind, cached_property)):
-            setattr(self, name, cache.func(self))
 
     def _codes(self, y: Any, documents: Documents) -> np.ndarray:
         """Each label's index among `classes_`."""
@@ -136,7 +130,3 @@ class TiltClassifier(EvidenceClassifier):
 
     def _evidence(self, documents: Documents) -> np.ndarray:
         return documents.collect(tilted_evidence, self._tilted_classes)
-
-
-def block_lengths(block: Block) -> np.ndarray:
-    return document_lengths(block.counts)

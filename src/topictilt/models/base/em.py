@@ -1,5 +1,6 @@
 """The choice between batch and online inference, which LDA and the IRTM share."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,12 +11,13 @@ from topictilt.inference.documents import Documents
 from topictilt.inference.estep import count_tokens
 from topictilt.inference.fitting.batch import fit_batch
 from topictilt.inference.fitting.online import Stream, count_epochs
-from topictilt.inference.fitting.problem import Covariates, Settings
+from topictilt.inference.fitting.problem import Covariates
 from topictilt.inference.fitting.sparse_online import SparseStream
 from topictilt.inference.topics import Topics
-from topictilt.kernels.mstep import Penalties
 from topictilt.models.base.estimator import COUNT, TopicModel
 from topictilt.threads import serial_blas
+
+_BATCH_ONLY = "Topic-specific tilt and prevalence need fit with method='batch'."
 
 
 class EMTopicModel(TopicModel):
@@ -36,14 +38,6 @@ class EMTopicModel(TopicModel):
     batch_size: int
     total_samples: int | None
     stream_: Stream | SparseStream | None
-
-    def _penalties(self) -> Penalties:
-        return Penalties(self.eta)
-
-    def _settings(self) -> Settings:
-        return Settings(
-            self.n_components, self.alpha, self._penalties(), self.max_iter, self.tol, self.n_jobs
-        )
 
     def _starting_topics(self, documents: Documents) -> Topics | None:
         return None
@@ -68,7 +62,14 @@ class EMTopicModel(TopicModel):
         """The input of `partial_fit`, which goes on from any earlier fit."""
         if not hasattr(self, "topics_"):
             return self._training_documents(X)
-        documents = self._new_documents(X)
+        documents, n_topics = self._new_documents(X), len(self.components_)
+        if self.n_components != n_topics:
+            raise TopicTiltError(
+                f"The model has {n_topics} topics, and n_components is now {self.n_components}. "
+                "Call fit to start again."
+            )
+        if len(self.topics_.specific_tilt) or len(self.topics_.prevalence.coefficients):
+            raise TopicTiltError(_BATCH_ONLY)
         if self.stream_ is None:
             self.stream_ = Stream.resume(self.topics_, self.n_samples_seen_, self.mean_length_)
         return documents
@@ -76,15 +77,17 @@ class EMTopicModel(TopicModel):
     def _learn(self, documents: Documents, covariates: Covariates, epochs: int = 1) -> None:
         """Go on from `stream_`, or start it."""
         if covariates.n_specific or covariates.prevalence is not None:
-            raise TopicTiltError("Topic-specific tilt and prevalence need method='batch'.")
+            raise TopicTiltError(_BATCH_ONLY)
         settings, design = self._settings(), covariates.design
         with serial_blas():
             stream = getattr(self, "stream_", None) or self._start_stream(documents, design)
             if design.shape[1] != len(stream.scaling.mean):
                 raise TopicTiltError("partial_fit cannot go on from a fit with further covariates.")
-            size = self.total_samples or stream.seen + documents.n_documents
-            random = np.random.default_rng([self._random().integers(2**31), stream.seen])
+            seen = stream.seen + documents.n_documents
+            size = self.total_samples or seen
+            random = np.random.default_rng([self._seed(), stream.seen])
             for _ in range(epochs):
                 stream = stream.learn(documents, design, settings, random, self.batch_size, size)
-        self.stream_, self.n_samples_seen_ = stream, stream.seen
+        # Several epochs over the same documents must not pass for a larger corpus.
+        self.stream_, self.n_samples_seen_ = replace(stream, seen=seen), seen
         self.topics_, self.history_ = stream.result(settings)

@@ -1,5 +1,7 @@
 """What all the estimators share: parameters, seeds, and the attributes of a topic model."""
 
+from functools import cached_property
+from inspect import getmembers
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -12,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from topictilt import limits
 from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Documents
-from topictilt.inference.fitting.problem import History
+from topictilt.inference.fitting.problem import History, Settings
 from topictilt.inference.topics import Topics
+from topictilt.kernels.mstep import Penalties
 from topictilt.models.base.inputs import check_counts
 
 COUNT = [Interval(Integral, 1, None, closed="left")]
@@ -50,6 +53,13 @@ class CountEstimator(BaseEstimator):
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _seed(self) -> int:
+        return int(self._random().integers(2**31))
+
+    def _sample(self, n_documents: int, size: int) -> np.ndarray:
+        """A mask of at most `size` random documents."""
+        return self._random().permutation(n_documents) < size
 
     def _training_documents(self, X: Any) -> Documents:
         self._validate_params()
@@ -91,7 +101,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CountEstimat
     @property
     def n_iter_(self) -> int:
         """The number of passes over the documents."""
-        return len(self.history_.changes)
+        return self.history_.n_passes
 
     @property
     def converged_(self) -> bool:
@@ -105,3 +115,23 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CountEstimat
         """Each document's topic shares, inferred without its label: documents x topics."""
         documents = self._new_documents(X)
         return self.topics_.infer_shares(documents)
+
+    def _penalties(self) -> Penalties:
+        return Penalties(self.eta)
+
+    def _settings(self, **particular: Any) -> Settings:
+        """The parameters that topic models have in common, and a model's own `Settings` fields."""
+        return Settings(
+            self.n_components,
+            self.alpha,
+            self._penalties(),
+            self.max_iter,
+            self.tol,
+            self.n_jobs,
+            **particular,
+        )
+
+    def _renew_caches(self) -> None:
+        """Derive them from the new fit at once, so that predicting changes nothing."""
+        for name, cache in getmembers(type(self), lambda kind: isinstance(kind, cached_property)):
+            setattr(self, name, cache.func(self))

@@ -93,7 +93,7 @@ class StackedModel(CountEstimator):
     ) -> Training:
         if documents.n_documents < 2:
             raise TopicTiltError("The predictor got 1 sample, and needs two documents or more.")
-        seed = int(self._random().integers(2**31))
+        seed = self._seed()
         shares = _check_shares(shares, documents)
         is_random = random_folds or folds is None
         nested = not is_random or documents.n_documents <= _NESTED_DOCUMENTS

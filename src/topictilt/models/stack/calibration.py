@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from topictilt.inference.regression.linear import ridge_weights
+
 _LINK_QUANTILES = (0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 1)
 _IMAGINED_DOCUMENTS = 30  # at each knot, on the line of no correction
 _UNCORRECTED_SHARE = 0.02  # keeps the link strictly rising, so that predictions do not tie
@@ -32,8 +34,7 @@ def fit_link(scores: np.ndarray, targets: np.ndarray, caution: float) -> Curve:
     fitted = expit(scores)
     knots = np.unique(np.quantile(fitted, _LINK_QUANTILES)) if len(scores) else np.full(1, 0.5)
     basis = np.array([np.interp(fitted, knots, corner) for corner in np.eye(len(knots))])
-    gram = basis @ basis.T + caution * _IMAGINED_DOCUMENTS * np.eye(len(knots))
-    values = knots + np.linalg.solve(gram, basis @ (targets - fitted))
+    values = knots + ridge_weights(basis.T, targets - fitted, caution * _IMAGINED_DOCUMENTS)
     values = np.maximum.accumulate(values).clip(0, 1)
     return Curve(knots, values + _UNCORRECTED_SHARE * (knots - values))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from topictilt.inference.regression.linear import ridge_weights
 from topictilt.inference.regression.ridge import Learner, Problem, Solution
 from topictilt.models.stack.combining import Evidence, Rule
 from topictilt.models.stack.scorer import compress
@@ -83,8 +84,7 @@ def _held_out(solutions: list[Solution], view: int) -> np.ndarray:
 
 
 def _regress(topics: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    gram = topics.T @ topics + _TOPIC_PENALTY * np.eye(topics.shape[1])
-    return np.linalg.solve(gram, topics.T @ (targets - prior(targets)))
+    return ridge_weights(topics, targets - prior(targets), _TOPIC_PENALTY)
 
 
 def _borrowing_columns(scores: np.ndarray) -> list[np.ndarray]:

@@ -92,6 +92,9 @@ class Scorer:
         )
 
     def _read(self, block: Block) -> _Reading:
+        # SciPy's products check no indices, and a model file may pair these with other features.
+        if block.counts.shape[1] != self.n_features:
+            raise ValueError("The predictor's weights do not match its features.")
         indices, indptr = block.counts.indices, block.counts.indptr
         if self.kept is not None:
             indices = self._positions[indices]
