@@ -100,6 +100,8 @@ def streaming(corpora):
 def local_cluster(n_workers):
     from distributed import Client, LocalCluster
 
+    # Dask's own setting makes every array cost page faults. These are glibc's usual limits.
+    os.environ.update(MALLOC_TRIM_THRESHOLD_="67108864", MALLOC_MMAP_THRESHOLD_="33554432")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     # Polars would otherwise lend a lone worker the second core.
     workers = {"threads_per_worker": 1, "env": {"POLARS_MAX_THREADS": "1"}}
