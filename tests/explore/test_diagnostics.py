@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 from scipy.stats import rankdata
 
-from topictilt.explore.excerpts import Reading
 from topictilt.explore.labels import label_topics
+from topictilt.explore.quotes.excerpts import Reading
 from topictilt.explore.topic_summary import exclusivity, frex_terms
 from topictilt.inference.coherence import coherence, top_terms
 from topictilt.inference.prevalence import Prevalence

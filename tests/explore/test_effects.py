@@ -8,8 +8,8 @@ from scipy import sparse
 
 from benchmarks.planted import Scenario, coverage, fit_study, plant, study_of, with_truth
 from topictilt.errors import TopicTiltError
-from topictilt.explore import assignments, word_effects
-from topictilt.explore.effects import effect_tables
+from topictilt.explore import assignments
+from topictilt.explore.effects import effect_tables, word_effects
 from topictilt.inference.documents import Threads
 from topictilt.models.lda import LDA
 

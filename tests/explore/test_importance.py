@@ -6,8 +6,8 @@ import pytest
 
 from topictilt.corpus.columns import read_column
 from topictilt.corpus.design import build_design
-from topictilt.explore.association import associate, segment_importance
 from topictilt.explore.importance import importance_tables
+from topictilt.explore.importance.association import associate, segment_importance
 from topictilt.explore.sample import Sample
 from topictilt.explore.study import Study
 from topictilt.inference.documents import Documents

@@ -12,7 +12,7 @@ from topictilt.corpus.columns import read_column
 from topictilt.corpus.design import build_design
 from topictilt.corpus.preprocess import TextSettings, fit_preprocessor
 from topictilt.errors import TopicTiltError
-from topictilt.explore.association import adjusted_values, associate
+from topictilt.explore.importance.association import adjusted_values, associate
 from topictilt.explore.naming import Naming
 from topictilt.explore.overview import explore_all
 from topictilt.explore.study import Study

@@ -5,7 +5,7 @@ from sklearn.linear_model import PoissonRegressor
 
 from topictilt.corpus.columns import read_column
 from topictilt.corpus.design import build_design
-from topictilt.explore.rates import Layout
+from topictilt.explore.effects.rates import Layout
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def _partiality(topics: Topics) -> np.ndarray | float:
     if not standardised.any():
         return 0.0
     tilt = topics.tilt[standardised] * scaling.scale[standardised, None]
-    return np.abs(tilt - (tilt @ (topics.shares @ topics.words))[:, None]).max(axis=0)
+    return np.abs(tilt - (tilt @ topics.frequencies)[:, None]).max(axis=0)
 
 
 def _legibility(term: str, light: frozenset[str]) -> float:

@@ -5,16 +5,18 @@ from typing import Any
 import polars as pl
 
 from topictilt import progress
-from topictilt.explore import topic_summary, word_search
-from topictilt.explore.association import segment_importance
+from topictilt.explore import topic_summary
 from topictilt.explore.covariates import contrast_table, topic_words_along
 from topictilt.explore.effects import effect_tables
-from topictilt.explore.examples import examples
-from topictilt.explore.excerpts import Library
-from topictilt.explore.held_out import HeldOut, disagreements, positions
 from topictilt.explore.importance import importance_tables
+from topictilt.explore.importance.association import segment_importance
+from topictilt.explore.positions import positions
+from topictilt.explore.quotes import word_search
+from topictilt.explore.quotes.disagreements import disagreements
+from topictilt.explore.quotes.examples import examples
+from topictilt.explore.quotes.excerpts import Library
 from topictilt.explore.sample import Sample
-from topictilt.explore.study import Study
+from topictilt.explore.study import HeldOut, Study
 from topictilt.tables import Tables
 from topictilt.threads import serial_blas
 

@@ -1,5 +1,6 @@
 """A fitted model beside the rows it was fitted on: what every table is made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +15,12 @@ from topictilt.explore.clusters import FEWEST_DEGREES, Estimates, find_clusters,
 from topictilt.inference.documents import Documents
 from topictilt.inference.estep import document_lengths
 from topictilt.inference.topics import Topics
+
+_SHORT_ANSWER = 3  # terms
+
+# For each column: D numbers in the units of `Study.values`, or D x levels probabilities.
+# NaN marks a document with no prediction.
+HeldOut = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -94,8 +101,13 @@ class Study:
 
     @cached_property
     def clusters(self) -> np.ndarray:
-        """D codes from 0 for the independent units: groups, or else distinct texts."""
-        return find_clusters(self.n_documents, self.groups, self.duplicates)
+        """D codes from 0 for the independent units: groups, or else distinct texts.
+
+        People give a short answer, such as "No comment", independently of each other.
+        """
+        is_short = self.documents.collect(document_lengths) <= _SHORT_ANSWER
+        texts = np.where(is_short, -1 - np.arange(self.n_documents), self.text_codes)
+        return find_clusters(self.n_documents, self.groups, texts)
 
     @cached_property
     def unit_weights(self) -> np.ndarray:

@@ -74,6 +74,11 @@ class Topics:
         return np.exp(self.prevalence.intercepts)
 
     @cached_property
+    def frequencies(self) -> np.ndarray:
+        """Each term's probability over all topics."""
+        return self.shares @ self.words
+
+    @cached_property
     def mixture(self) -> Mixture:
         """The E-step's input when no covariate is known."""
         return Mixture.plain(self.words.T, self.prior[None])

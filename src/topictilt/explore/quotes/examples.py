@@ -11,7 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from topictilt.corpus.design import Contrast
-from topictilt.explore.excerpts import QUOTE_COLUMNS, Library, Quote, Reading
+from topictilt.explore.quotes.excerpts import QUOTE_COLUMNS, Library, Quote, Reading
 from topictilt.explore.sample import Sample, distinct_rows
 from topictilt.explore.study import Study
 
@@ -61,7 +61,7 @@ class Pool:
     def prominence(self) -> np.ndarray:
         """From 0 to 1 for each term: high if it is common in the topic and particular to it."""
         topics = self.sample.study.topics
-        overall = np.maximum(topics.shares @ topics.words, 1e-300)
+        overall = np.maximum(topics.frequencies, 1e-300)
         owned = topics.shares[self.topic] * self.words / overall
         return np.sqrt(owned) * self.words / (self.words + 0.1 * np.square(self.words).sum())
 
@@ -126,7 +126,7 @@ def term_tilts(study: Study, weights: np.ndarray, topic: int | None = None) -> n
         return np.zeros(len(study.terms))
     tilts = weights @ topics.tilt
     if topic is None:
-        return tilts - tilts @ (topics.shares @ topics.words)
+        return tilts - tilts @ topics.frequencies
     specific = topics.specific_tilt[:, topic]
     tilts[topics.specific_terms] += weights[: len(specific)] @ specific
     return tilts - tilts @ topics.words[topic]

@@ -7,10 +7,10 @@ import polars as pl
 
 from topictilt import progress
 from topictilt.errors import TopicTiltError
+from topictilt.explore.effects.topic_effects import topic_tables
+from topictilt.explore.effects.word_effects import estimate_word_effects
+from topictilt.explore.effects.wordlists import Ranking, word_lists
 from topictilt.explore.study import Study
-from topictilt.explore.topic_effects import topic_tables
-from topictilt.explore.word_effects import estimate_word_effects
-from topictilt.explore.wordlists import Ranking, word_lists
 from topictilt.tables import Tables
 from topictilt.threads import serial_blas
 

@@ -14,10 +14,10 @@ from scipy import sparse
 
 from topictilt.explore.assignments import Split, cut_runs, gather_uses
 from topictilt.explore.clusters import members, q_values
-from topictilt.explore.rates import Layout
-from topictilt.explore.sandwich import Sandwich, Spread
+from topictilt.explore.effects.rates import Layout
+from topictilt.explore.effects.sandwich import Sandwich, Spread
+from topictilt.explore.effects.usage import Usage
 from topictilt.explore.study import Study
-from topictilt.explore.usage import Usage
 from topictilt.kernels.lanes import pad
 from topictilt.threads import thread_map
 

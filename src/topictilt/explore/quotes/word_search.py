@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from topictilt.explore.excerpts import QUOTE_COLUMNS, Library
+from topictilt.explore.quotes.excerpts import QUOTE_COLUMNS, Library
 from topictilt.explore.sample import Sample
 
 _MOST_TERMS = 1_500

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from topictilt.explore.association import adjusted_values, associate
+from topictilt.explore.importance.association import adjusted_values, associate
+from topictilt.explore.importance.separation import separate
 from topictilt.explore.sample import Sample
-from topictilt.explore.separation import separate
 from topictilt.inference.folds import assign_folds
 from topictilt.tables import Tables
 

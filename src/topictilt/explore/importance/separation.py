@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topictilt.explore.association import (
+from topictilt.explore.clusters import t_quantile
+from topictilt.explore.covariates import features_of
+from topictilt.explore.importance.association import (
     clusters_of,
     effective_degrees,
     other_columns,
     residuals,
     weights_of,
 )
-from topictilt.explore.clusters import t_quantile
-from topictilt.explore.covariates import features_of
 from topictilt.explore.sample import Sample
 from topictilt.inference.coherence import top_terms
 from topictilt.inference.folds import out_of_fold

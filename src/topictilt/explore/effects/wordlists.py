@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from topictilt.explore.effects.word_effects import Effects
 from topictilt.explore.study import Study
-from topictilt.explore.word_effects import Effects
 from topictilt.tables import Tables
 
 Ranking = Literal["particular", "paper"]
@@ -47,7 +47,7 @@ class _Candidates:
     def of(cls, study: Study, whole: Effects, within: Effects) -> "_Candidates":
         terms, topics = within.series.terms, within.series.topics
         words, shares = study.topics.words, study.topics.shares
-        ownership = words[topics, terms] * shares[topics] / (shares @ words)[terms]
+        ownership = words[topics, terms] * shares[topics] / study.topics.frequencies[terms]
         rows = np.searchsorted(whole.series.terms, terms)
         return cls(within, whole, rows, words[topics, terms], ownership, shares[topics])
 
@@ -62,7 +62,7 @@ def word_lists(
 ) -> Tables:
     """`words` and `general_words`, with up to `n_words` in each list."""
     candidates = _Candidates.of(study, whole, within)
-    frequencies = (study.topics.shares @ study.topics.words)[whole.series.terms]
+    frequencies = study.topics.frequencies[whole.series.terms]
     pick = _pick_as_paper if ranking == "paper" else _pick_particular
     listed, general = [], []
     for contrast in range(len(study.design.contrasts)):

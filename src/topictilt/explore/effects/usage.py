@@ -11,7 +11,7 @@ from scipy import sparse
 
 from topictilt.explore.assignments import split_uses
 from topictilt.explore.clusters import members
-from topictilt.explore.rates import Layout
+from topictilt.explore.effects.rates import Layout
 from topictilt.explore.study import Study
 from topictilt.kernels.lanes import pad
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from topictilt.explore.clusters import members, t_quantile, t_test
-from topictilt.explore.rates import Layout, Rates
+from topictilt.explore.effects.rates import Layout, Rates
 from topictilt.explore.study import Study
 from topictilt.kernels import effects
 from topictilt.kernels.lanes import aligned_zeros, pad
