@@ -18,7 +18,7 @@ from topictilt.inference.fitting.batch import sweep
 from topictilt.inference.fitting.merging import merge_alike, merge_states
 from topictilt.inference.fitting.minibatch import warm_up
 from topictilt.inference.fitting.problem import Settings
-from topictilt.inference.mstep import Statistics, Wording
+from topictilt.inference.mstep import Wording
 from topictilt.kernels.mstep import Penalties
 from topictilt.threads import serial_blas
 
@@ -110,7 +110,7 @@ def _descend(
             mixture = wording.mixture(np.full((1, size), _ALPHA))
             effort = PASS_EFFORT if len(tokens) else FIRST_EFFORT
             found, documents = documents.advance(sweep, mixture, effort, False)
-            statistics = Statistics._make((*found[:3], tilt_counts))
+            statistics = found.statistics(tilt_counts)
             wording = wording.maximised(statistics, settings.penalties, step == 1, n_jobs)
             tokens = found.level_counts.sum(axis=0)[:size] + 1e-6
         yield wording

@@ -126,7 +126,7 @@ def table_rows(block: Block, column: str, table: np.ndarray) -> np.ndarray:
     """Each document's row of the table, checked because kernels do not check."""
     if column not in block.columns or len(table) == 1:
         return np.zeros(block.size, np.int32)
-    rows = np.require(block.columns[column], np.int32, "CW")
+    rows = np.require(block.columns[column], np.int32, ["C", "W"])
     if rows.size and not 0 <= rows.min() <= rows.max() < len(table):
         raise ValueError(f"The column {column!r} points outside its table.")
     return rows

@@ -177,7 +177,8 @@ class Wording:
         work = self.words.size * (n_levels + fit_tilt * len(columns.values))
         n_tasks = min(2 * (work // (4 * _WORK_PER_TASK)), _MOST_TASKS) or 1
         edges = [len(self.words) * task // n_tasks for task in range(n_tasks + 1)]
-        return replace(self, normalisers=sum(thread_map(run, list(pairwise(edges)), n_jobs)))
+        parts = thread_map(run, list(pairwise(edges)), n_jobs)
+        return replace(self, normalisers=sum(parts, np.zeros(exposure.shape)))
 
 
 def _slots(n_terms: int, terms: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from numba.core.caching import FunctionCache
 from topictilt import progress
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINE_OPTIONS: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 # Numba watches only a kernel's own file, but the vector operations are compiled into it too.
 _LANES_DIGEST = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()
 
@@ -48,4 +49,4 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper of the kernels in the same file. Python cannot call it."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(**_INLINE_OPTIONS)(function)

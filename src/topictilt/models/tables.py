@@ -8,7 +8,7 @@ import polars as pl
 
 
 def model_tables(
-    model: Any, terms: Sequence[str], covariate: str, levels: Sequence[str] | None
+    model: Any, terms: np.ndarray, covariate: str, levels: Sequence[str] | None
 ) -> dict[str, pl.DataFrame]:
     """Whichever the model has, by name. `levels` names the class codes, if y has classes."""
     if hasattr(model, "classes_") and levels:

@@ -32,6 +32,10 @@ class Pass(NamedTuple):
     log_likelihood: float
     draws: Draws | None
 
+    def statistics(self, tilt_counts: np.ndarray) -> Statistics:
+        """The M-step's input. The tilt's counts are the same in every pass."""
+        return Statistics(self.level_counts, self.word_counts, self.deviation_counts, tilt_counts)
+
 
 @dataclass(frozen=True)
 class State:
@@ -101,7 +105,7 @@ def run_pass(state: State, totals: Totals, prior_features: np.ndarray, settings:
     mixture = wording.mixture(prevalence.priors(prior_features))
     draws = learns_prior, settings.learns_concentration
     found, documents = state.documents.advance(sweep, mixture, effort, *draws)
-    statistics = Statistics(*found[:3], totals.tilt_counts.astype(np.float32))
+    statistics = found.statistics(totals.tilt_counts.astype(np.float32))
     improved = wording.maximised(statistics, settings.penalties, n_jobs=settings.n_jobs)
     if settings.shrink:
         improved = settings.shrink(improved, found.word_counts)
