@@ -101,9 +101,10 @@ def _compare(sample: Sample) -> pl.DataFrame:
     models = contenders(bool(column.levels), n_topics, seed, threads, settings)
     entries = [
         Entry(DEFAULT, stack.default, time.perf_counter() - start),
-        Entry("linear baseline", stack.baseline, None),  # It is fitted as a part of the default.
         Entry("guess", guess(values, folds, len(column.levels)), None),
         *run_models(models, documents, as_target(column, values), folds),
     ]
+    if stack.baseline is not None:  # It is fitted as a part of the default, so it has no time.
+        entries.insert(1, Entry("linear baseline", stack.baseline, None))
     clusters = sample.fingerprints if sample.groups is None else sample.groups
     return comparison_table(entries, values, clusters)

@@ -14,6 +14,7 @@ from topictilt.corpus.groups import find_author_column
 from topictilt.corpus.preprocess import Counts, Preprocessor
 from topictilt.errors import TopicTiltError
 from topictilt.read import CountMatrix, Source, Table
+from topictilt.read.forks import require_queries
 from topictilt.read.frames import DEFAULT_TEXT_COLUMN, frame_from_columns
 
 _UNNAMED_COLUMN = "y"
@@ -55,6 +56,7 @@ def describe(table: Table, options: Options) -> Dataset:
 
 def describe_labels(table: Table, options: Options) -> Dataset:
     """The covariates and weights alone."""
+    require_queries()
     frame, kinds, references = table.frame, options.pairs("kind"), options.pairs("reference")
     columns, values = {}, {}
     for name in options.covariates:
@@ -81,6 +83,7 @@ def with_group(dataset: Dataset, options: Options) -> Dataset:
 
 def describe_like(table: Table, options: Options, columns: Mapping[str, Column]) -> Dataset:
     """Read new data as the training data was read."""
+    require_queries()
     values = {name: column.parse(table.frame[name]) for name, column in columns.items()}
     weights, texts = _weights(table.frame, options), texts_of(table, options.text)
     return Dataset(table, texts, dict(columns), values, weights, options.named_group, table.notes)
@@ -138,10 +141,14 @@ def count(
 def as_source(data: Any, keywords: dict[str, Any]) -> tuple[Source, dict[str, Any]]:
     """Let bare texts, or a bare matrix, come with the values of `by` in place of its name."""
     keywords = dict(keywords)
-    vocabulary, by = keywords.pop("vocabulary", None), keywords.get("by")
+    vocabulary = keywords.pop("vocabulary", None)
     is_matrix = vocabulary is not None or is_bare_matrix(data)
     is_list = isinstance(data, list | tuple | np.ndarray) or hasattr(data, "to_list")
-    if by is None or isinstance(by, str) or not (is_matrix or (is_list and holds_texts(data))):
+    is_bare = is_matrix or (is_list and holds_texts(data))
+    if is_bare and keywords.get("by") is None and not isinstance(keywords.get("text"), str):
+        keywords["by"] = keywords.pop("text", None)  # fit(X, y), as in scikit-learn
+    by = keywords.get("by")
+    if by is None or isinstance(by, str) or not is_bare:
         return (CountMatrix(data, vocabulary) if is_matrix else data), keywords
     if hasattr(by, "columns"):
         by = {name: by[name] for name in by.columns}
@@ -167,7 +174,9 @@ def _weights(frame: pl.DataFrame, options: Options) -> np.ndarray | None:
         return None
     series = frame[options.weight]
     if series.n_unique() == 1:
-        return None
+        if (series.cast(pl.Float64, strict=False)[0] or 0) > 0:
+            return None
+        raise TopicTiltError(f"Column '{options.weight}' has no positive number to be a weight.")
     weights = read_column(series, "number")[1]
     if (weights < 0).any():
         raise TopicTiltError(f"Column '{options.weight}' has negative values, so it is no weight.")

@@ -44,11 +44,12 @@ def assess(training: Rows, sample: Sample, model: Any) -> Assessment:
     rows: list[dict[str, Any]] = []
 
     def record(
-        name: str, folds: str, values: np.ndarray, predictions: dict[str, np.ndarray]
+        name: str, folds: str, values: np.ndarray, predictions: dict[str, np.ndarray | None]
     ) -> None:
         for method, predicted in predictions.items():
-            scores = score(values, predicted)
-            rows.append({"covariate": name, "method": method, "folds": folds, **scores})
+            if predicted is not None:
+                scores = score(values, predicted)
+                rows.append({"covariate": name, "method": method, "folds": folds, **scores})
 
     with progress.stage("Fitting the predictor", len(options.by) + (plan == UNSEEN) + 1) as advance:
         topics = fit_topics(sample.documents, seed, threads)

@@ -49,7 +49,14 @@ class TableLookup(ABC):
             if column == "topic" and (unknown := set(values) - set(tables["topics"]["topic"])):
                 known = ", ".join(map(str, tables["topics"]["topic"]))
                 raise TopicTiltError(f"There is no topic {unknown.pop()!r}. The ids are {known}.")
-            table = table.filter(pl.col(column).is_in(values))
+            if table[column].dtype == pl.String:
+                values = list(map(str, values))  # A level can be a number, read as a category.
+            try:
+                table = table.filter(pl.col(column).is_in(values))
+            except (TypeError, pl.exceptions.PolarsError):
+                raise TopicTiltError(
+                    f"Column '{column}' of '{name}' holds {table[column].dtype}, not {wanted!r}."
+                ) from None
         return table
 
     topics = _accessor("topics", "Each topic's label, share, top words and diagnostics.")

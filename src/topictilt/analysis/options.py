@@ -132,8 +132,10 @@ class Options:
         _check_whole("words", self.words, 1, limits.MAX_TERMS)
         _check_whole("seed", self.seed, 0, 2**32 - 1)
         _check_whole("stability", self.stability, 0, limits.MAX_SEEDS)
-        if self.threads is not None:
-            _check_whole("threads", self.threads, 1, limits.MAX_THREADS)
+        highest = {"threads": limits.MAX_THREADS, "max_terms": limits.MAX_TERMS}
+        for option in "threads", "max_terms", "min_documents":
+            if (value := getattr(self, option)) is not None:
+                _check_whole(option.replace("_", "-"), value, 1, highest.get(option, 2**31 - 1))
         for option in "model", "weighting", "ranking":
             choices = get_args(Options.__annotations__[option])
             if getattr(self, option) not in choices:
@@ -194,9 +196,13 @@ def from_keywords(keywords: Mapping[str, Any]) -> tuple[Options, Extras]:
     given = {name: value for name, value in keywords.items() if value is not None}
     extras = {name: given.pop(name) for name in ("tokenizer", "client") if name in given}
     if not isinstance(given.get("stop_words", ""), str | os.PathLike):
-        extras["stop_words"] = tuple(given.pop("stop_words"))
+        extras["stop_words"] = _strings(given.pop("stop_words"))
     if not isinstance(given.get("scheduler", ""), str):
         extras["client"] = given.pop("scheduler")
+    if not callable(extras.get("tokenizer", str.split)):
+        raise TopicTiltError("`tokenizer` takes a function from a text to its tokens.")
+    if given.get("threads") == -1:  # all cores, as scikit-learn spells it
+        del given["threads"]
     if given.get("group") is False:
         given["group"] = NO_GROUP
     types = {option.name: option.type for option in fields(Options)}
@@ -205,6 +211,13 @@ def from_keywords(keywords: Mapping[str, Any]) -> tuple[Options, Extras]:
             close = get_close_matches(name, types, 1)
             hint = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(types)}."
             raise TopicTiltError(f"There is no option '{name}'. {hint}")
+        if _holds_data(value, is_one=types[name] != tuple[str, ...]):
+            raise TopicTiltError(
+                f"`{name}` takes a name or a setting, not a column's values. Add those to the "
+                "table, and give the column's name."
+            )
+        if types[name] is bool and value not in (True, False):
+            raise TopicTiltError(f"`{name}` takes True or False, not {value!r}.")
         if types[name] == tuple[str, ...]:
             given[name] = _strings(value)
         elif types[name] == str | None:
@@ -212,6 +225,13 @@ def from_keywords(keywords: Mapping[str, Any]) -> tuple[Options, Extras]:
         elif hasattr(value, "item"):  # a NumPy scalar
             given[name] = value.item()
     return Options(**{"by": (), **given}), Extras(**extras)
+
+
+def _holds_data(value: Any, is_one: bool) -> bool:
+    """A series is data. A list or an array can be several names, where several are allowed."""
+    return type(value).__name__ == "Series" or (
+        is_one and isinstance(value, Iterable) and not isinstance(value, str)
+    )
 
 
 def _strings(value: Any) -> tuple[str, ...]:

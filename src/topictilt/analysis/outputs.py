@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from topictilt import progress, store
 from topictilt.errors import TopicTiltError
 from topictilt.read import Source, input_files
+from topictilt.tables import CSV_TABLES, FILES, MODEL, REPORT, SUMMARY
 from topictilt.threads import thread_map
 
 if TYPE_CHECKING:
@@ -15,24 +16,20 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
-MODEL, REPORT, SUMMARY = "model.tilt", "report.html", "summary.json"
-# The other tables serve the report's charts, and are reached from Python.
-CSV_TABLES = (
-    *("topics", "words", "general_words", "documents", "examples", "disagreements"),
-    *("word_effects", "topic_word_effects", "topic_effects", "topic_trends"),
-    *("importance", "segment_importance", "positions", "topic_correlations"),
-    *("scores", "topic_search", "signature_terms", "model_topics", "loadings"),
-)
-FILES = (MODEL, REPORT, SUMMARY, *(f"{name}.csv" for name in CSV_TABLES))
 # These are written even when they have no rows.
 _ALWAYS = {"topics", "words", "documents", "word_effects", "topic_word_effects", "topic_effects"}
 
 
 def check_destination(folder: PathLike, *sources: Source) -> None:
-    """Refuse, before the long work, a folder whose outputs would replace an input."""
+    """Refuse, before the long work, a folder that cannot be written or would lose an input."""
     path = Path(folder).expanduser()
-    if path.exists() and not path.is_dir():
-        raise TopicTiltError(f"{folder} is a file, where a folder is needed. Choose another --out.")
+    nearest = next(place for place in (path, *path.absolute().parents) if os.access(place, os.F_OK))
+    if not nearest.is_dir():
+        raise TopicTiltError(
+            f"{nearest} is a file, where a folder is needed. Choose another --out."
+        )
+    if not os.access(nearest, os.W_OK):
+        raise TopicTiltError(f"You may not write to {nearest}. Choose another --out.")
     check_not_input([path / name for name in FILES], *sources)
 
 

@@ -6,14 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from topictilt.corpus.columns import Column
 from topictilt.corpus.preprocess import Counts, Preprocessor
+from topictilt.evaluate.cross_validation import guess
 from topictilt.inference.documents import Documents
 from topictilt.inference.estep import Effort
+from topictilt.inference.folds import out_of_fold
 from topictilt.inference.topics import Topics
 from topictilt.models.lda import LDA
 from topictilt.models.stack import StackedClassifier, StackedRegressor
+from topictilt.read.forks import require_queries
 
 COVERAGES = (80, 95)
 _N_TOPICS = 16
@@ -26,7 +30,7 @@ class HeldOut(NamedTuple):
     """Each training row's prediction from the other folds: numbers, or rows of probabilities."""
 
     default: np.ndarray
-    baseline: np.ndarray
+    baseline: np.ndarray | None  # None with only two folds
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,9 @@ class Predictor:
         self, counts: Counts, preprocessor: Preprocessor, name: str, top: int | None
     ) -> pl.DataFrame:
         """Each text's score as a sum of parts: row, kind, term, contribution, score."""
+        require_queries()
+        if not len(counts.n_tokens):
+            return self.explain(preprocessor.transform([None]), preprocessor, name, top).clear()
         shares = self.shares(counts)
         features, topics, base = self.stacks[name].explain(counts.features, shares=shares)
         cells, rows = features.tocoo(), np.arange(len(base))
@@ -112,7 +119,34 @@ def fit_stack(
     stack = kind(random_state=seed, n_jobs=n_jobs)
     y = as_target(column, values)
     stack.fit(features, y, shares=shares, folds=folds, random_folds=random_folds)
-    return stack, HeldOut(vars(stack).pop("held_out_"), vars(stack).pop("baseline_held_out_"))
+    held_out = HeldOut(vars(stack).pop("held_out_"), vars(stack).pop("baseline_held_out_"))
+    if len(np.unique(folds)) == 2:
+        held_out = HeldOut(_across_halves(stack, column, features, y, shares, folds), None)
+    return stack, held_out
+
+
+def _across_halves(
+    stack: Any, column: Column, features: Any, y: np.ndarray, shares: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Two folds leave no third to weigh the evidence on, so each gets a whole stack of its own."""
+    blind = guess(y, folds, len(column.levels))
+
+    def rows(mask: np.ndarray) -> Any:
+        return features.select(mask) if isinstance(features, Documents) else features[mask]
+
+    def fit_predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        if np.ptp(y[train]) == 0:
+            return blind[test]
+        half = clone(stack).fit(rows(train), y[train], shares=shares[train])
+        if not column.levels:
+            return half.predict(rows(test), shares=shares[test])
+        # A class that this half lacks keeps the small chance that a guess gives it.
+        chances = blind[test]
+        seen = chances[:, half.classes_].sum(axis=1, keepdims=True)
+        chances[:, half.classes_] = seen * half.predict_proba(rows(test), shares=shares[test])
+        return chances
+
+    return out_of_fold(fit_predict, folds)
 
 
 def as_target(column: Column, values: np.ndarray) -> np.ndarray:

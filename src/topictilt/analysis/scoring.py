@@ -1,5 +1,6 @@
 """Predictions for new data, in memory or from file to file."""
 
+import glob
 import os
 import re
 import warnings
@@ -73,6 +74,8 @@ def count_new(analysis: "Analysis", data: Any, n_jobs: int | None = None) -> Cou
 
 
 def predict_counts(analysis: "Analysis", counts: Counts, n_jobs: int | None) -> pl.DataFrame:
+    if not len(counts.n_tokens):  # The estimators refuse no rows, so one blank gives the columns.
+        return predict_counts(analysis, analysis.preprocessor.transform([None]), n_jobs).clear()
     shares = analysis.model.topics_.infer_shares(Documents.from_matrix(counts.terms, n_jobs))
     topics = analysis.naming.apply_to_shares(pl.DataFrame(share_columns(shares)))
     evidence = [
@@ -139,10 +142,12 @@ def _beside(inputs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 def _names_file(text: str) -> bool:
     """Whether a string is meant as a path. A typo in one must not be scored as a text."""
-    has_path_form = re.fullmatch(
-        r"\S*[/\\*]\S*|[^\n]*\S\.(csv|tsv|txt|parquet|xlsx?|jsonl?|gz)", text
-    )
-    return bool(has_path_form) or (bool(text.strip(". ")) and os.path.exists(text))  # noqa: PTH110
+    has_suffix = re.fullmatch(r"[^\n]*\S\.(csv|tsv|txt|parquet|xlsx?|jsonl?|gz)", text)
+    # "n/a" and "5*" are texts, unless there is a folder "n" or a file that "5*" matches.
+    start = re.fullmatch(r"([^\s/\\]*[/\\])\S+", text)
+    place = os.path.expanduser(start[1] if start else text)  # noqa: PTH111 (Path's can raise)
+    can_be_place = bool(place.strip(". *?")) and "\0" not in place
+    return bool(has_suffix) or (can_be_place and any(glob.iglob(place)))  # noqa: PTH207
 
 
 def _is_bare_text(data: Any) -> bool:

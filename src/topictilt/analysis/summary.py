@@ -47,7 +47,7 @@ def sample_notes(sample: Rows) -> list[str]:
     if facts["duplicates"]:
         notes.append(
             f"Duplicates: {plural(facts['duplicates'], 'text')} repeated an earlier one. Copies "
-            "share a fold and do not count as independent evidence."
+            "share a fold, and only short answers count as independent evidence."
         )
     return notes
 

@@ -26,6 +26,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 FlatOptions = Annotated[Options, Parameter(name="*")]
+AnyText = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
 @app.command(sort_key=0)
@@ -95,17 +96,18 @@ def predict(
     """
     from topictilt.analysis.outputs import check_not_input
     from topictilt.cli.display import say
+    from topictilt.read.table import plural
     from topictilt.store import check_table_path
 
     check_table_path(out)
     analysis = _load(model, text, threads)
     check_not_input([out], model)
     n_rows = analysis.predict_file(data, out, memory=memory, scheduler=scheduler)
-    say(f"Wrote {n_rows:,} rows to {out}")
+    say(f"Wrote {plural(n_rows, 'row')} to {out}")
 
 
 @app.command(sort_key=3)
-def explain(model: Path, text: str, /, *, by: str | None = None, top: int = 10) -> None:
+def explain(model: Path, text: AnyText, /, *, by: str | None = None, top: int = 10) -> None:
     """Show a text's prediction, its topics, and the words that moved the prediction.
 
     Parameters
@@ -229,7 +231,8 @@ def topics(
     for ids in merge:
         analysis.merge(_ids(ids))
     for topic, label in split_pairs("rename", rename).items():
-        analysis.rename(_ids(topic)[0], label)
+        for each in _ids(topic):
+            analysis.rename(each, label)
     for ids in hide:
         analysis.hide(_ids(ids))
     if analysis.naming != before:

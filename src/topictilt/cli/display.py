@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from topictilt import progress
 from topictilt.cli.listener import printable
 from topictilt.evaluate.scores import METRICS
+from topictilt.read.table import plural
 from topictilt.tables import Tables
 
 _MOST_TOPICS = 40
@@ -49,7 +50,7 @@ def show_analysis(tables: Tables, summary: dict[str, Any], folder: Path) -> None
     show_frame(tables["scores"], "Held-out prediction")
     say(
         f"{summary['documents']:,} documents ({summary['excluded']:,} excluded), "
-        f"{summary['terms']:,} terms, {tables['topics'].height} topics."
+        f"{plural(summary['terms'], 'term')}, {plural(tables['topics'].height, 'topic')}."
     )
     readings = tables["columns"].filter(pl.col("role").is_in(["by", "control", "prevalence"]))
     for name, _, kind, detail in readings.iter_rows():

@@ -90,15 +90,17 @@ class Column:
 
     def restore(self, values: ArrayLike) -> pl.Series:
         """Values as a series of numbers, dates or labels, with null for NaN."""
-        series = pl.Series(self.name, np.asarray(values, dtype=np.float64), nan_to_null=True)
-        if self.kind == "category":
-            return pl.Series(self.name, self.levels).gather(series.round().cast(pl.UInt32))
+        # NumPy does the arithmetic, because a Polars expression can hang in a forked process.
+        numbers = np.asarray(values, dtype=np.float64)
         if self.kind == "number":
-            return series
-        days = series.clip(*_DAY_RANGE)
+            return pl.Series(self.name, numbers, nan_to_null=True)
+        if self.kind == "category":
+            codes = np.nan_to_num(numbers.round(), nan=-1).astype(int)
+            return pl.Series(self.name, np.array([*self.levels, None])[codes].tolist(), pl.String)
+        days = numbers.clip(*_DAY_RANGE)
         if self.low.is_integer() and self.high.is_integer():
-            return days.round().cast(pl.Int32).cast(pl.Date)
-        return ((days * SECONDS_A_DAY).round() * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+            return pl.Series(self.name, days.round().astype("M8[D]"))
+        return pl.Series(self.name, ((days * SECONDS_A_DAY).round() * 1000).astype("M8[ms]"))
 
     @staticmethod
     def _moment(days: float) -> datetime:

@@ -19,7 +19,7 @@ from topictilt.corpus.preprocessor import Preprocessor
 from topictilt.corpus.settings import TextSettings
 from topictilt.corpus.signatures import NO_SIGNATURES, Groups, describe_signatures, find_signatures
 from topictilt.corpus.subwords import Speller
-from topictilt.corpus.tokens import cut_into_chunks, tokenize
+from topictilt.corpus.tokens import Tokens, cut_into_chunks, tokenize
 from topictilt.corpus.vocabulary import choose_terms
 from topictilt.errors import TopicTiltError
 from topictilt.read.counts import align_counts, count_table
@@ -52,6 +52,12 @@ class CountPreprocessor(Preprocessor):
     def feature_names(self, indices: Sequence[int] | np.ndarray) -> list[str]:
         columns = self.feature_columns[np.asarray(indices, np.int64)]
         return [self.vocabulary[column] for column in columns.tolist()]
+
+    def count(self, tokens: Tokens, piece_words: np.ndarray) -> Counts:
+        """A word is known if it is in a column, which here can be a phrase without its words."""
+        counts = super().count(tokens, piece_words)
+        covered = (counts.features @ self.word_grams.lengths).astype(np.int64)
+        return replace(counts, n_known=np.minimum(covered, counts.n_tokens))
 
     def transform_counts(
         self, counts: sparse.sparray | np.ndarray, vocabulary: Sequence[str] | None = None

@@ -1,10 +1,10 @@
 """A user's own labels, merges and hidden topics. They change what is shown, never the fit."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -101,16 +101,20 @@ class Naming:
 
     def apply_to_shares(self, frame: _Frame) -> _Frame:
         """Add up the merged topics' `topic_N` columns, and drop the hidden ones."""
-        if not any(map(_SHARE_COLUMN.fullmatch, frame.collect_schema().names())):
+        names = frame.collect_schema().names()
+        if not any(map(_SHARE_COLUMN.fullmatch, names)):
             return frame
-        sums = {
-            f"topic_{merge[0]}": pl.sum_horizontal(
-                (f"topic_{topic}" for topic in merge), ignore_nulls=False
-            )
-            for merge in self.merges
-        }
-        gone = {*self.hidden, *(topic for merge in self.merges for topic in merge[1:])}
-        return frame.with_columns(**sums).drop(f"topic_{topic}" for topic in gone)
+        partners = {f"topic_{first}": [f"topic_{t}" for t in rest] for first, *rest in self.merges}
+        gone = {f"topic_{topic}" for topic in self.hidden}.union(*partners.values())
+
+        def shown(get: Callable[[str], Any]) -> list[Any]:
+            kept = (name for name in names if name not in gone)
+            return [sum(map(get, partners.get(name, ())), get(name)) for name in kept]
+
+        if isinstance(frame, pl.LazyFrame):
+            return frame.select(shown(pl.col))
+        # Series need no query engine, so predictions also work in a forked process.
+        return pl.DataFrame(shown(frame.get_column))
 
     def _members(self, topic: int) -> tuple[int, ...]:
         topic = _id(topic)

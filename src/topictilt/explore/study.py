@@ -136,20 +136,27 @@ class Study:
     @cached_property
     def degrees(self) -> np.ndarray:
         """For each contrast: about how many clusters bear on it, less the coefficients fitted."""
-        return self.regress(self.design, np.zeros((self.n_documents, 1))).degrees
+        # A text that is copied very often must not pass for the whole corpus.
+        cells = self.clusters * self.n_documents + self.text_codes
+        _, cells, copies = np.unique(cells, return_inverse=True, return_counts=True)
+        outcomes = np.zeros((self.n_documents, 1))
+        return self.regress(self.design, outcomes, self.unit_weights / copies[cells]).degrees
 
     @property
     def is_testable(self) -> np.ndarray:
         """For each contrast: whether enough clusters bear on it to give intervals."""
         return self.degrees >= FEWEST_DEGREES
 
-    def regress(self, design: Design, outcomes: np.ndarray) -> Estimates:
+    def regress(
+        self, design: Design, outcomes: np.ndarray, weights: np.ndarray | None = None
+    ) -> Estimates:
         """The design's contrasts for `outcomes` (D x K), clustered and weighted."""
         matrix = self.matrix if design is self.design else design.matrix(self.values)
         features = matrix[:, design.identified]
         features = np.column_stack([np.ones(len(matrix)), features - features.mean(axis=0)])
         contrasts = [np.r_[0, each.weights[design.identified]] for each in design.contrasts]
-        return regress(features, outcomes, np.array(contrasts), self.clusters, self.weights)
+        weights = self.weights if weights is None else weights
+        return regress(features, outcomes, np.array(contrasts), self.clusters, weights)
 
 
 def name_contrasts(design: Design) -> pl.DataFrame:

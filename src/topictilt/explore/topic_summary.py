@@ -9,7 +9,7 @@ from topictilt.explore.study import Study
 from topictilt.inference.coherence import coherence, top_terms
 
 _FREX_CANDIDATES = 1_000  # A term below these has too low a rank in probability to be listed.
-_UNUSED = 0.05  # of an even share
+_UNUSED = 0.05  # of an even share. So is a topic with less than one word.
 _TOPICS_PER_TERM = 3
 _LEAST_TERM_SHARE = 0.05
 
@@ -17,7 +17,7 @@ _LEAST_TERM_SHARE = 0.05
 def topic_table(sample: Sample) -> pl.DataFrame:
     """The `topics` table. `stability` is left empty."""
     study = sample.study
-    words, n_topics = study.topics.words, study.n_topics
+    words, shares, n_topics = study.topics.words, study.topics.shares, study.n_topics
     top = top_terms(words)
     language = "en" if study.preprocessor is None else study.preprocessor.language
     term_counts = sample.counts.sum(axis=0) * (study.n_documents / len(sample.rows))
@@ -30,7 +30,7 @@ def topic_table(sample: Sample) -> pl.DataFrame:
             "frex_words": [", ".join(row) for row in study.terms[frex_terms(words, term_counts)]],
             "coherence": coherence(sample.counts, top),
             "exclusivity": exclusivity(words, top),
-            "unused": study.topics.shares < _UNUSED / n_topics,
+            "unused": shares < min(max(_UNUSED / n_topics, 1 / term_counts.sum()), shares.max()),
             "stability": pl.Series([None] * n_topics, dtype=pl.Float64),
         }
     )

@@ -12,7 +12,7 @@ import polars as pl
 
 from topictilt.errors import TopicTiltError
 from topictilt.limits import MAX_SHEET_CELLS
-from topictilt.read.names import Names, column_names
+from topictilt.read.names import Names, column_names, is_pattern
 
 DEFAULT_TEXT_COLUMN = "text"
 _MOST_SPARSE = 20
@@ -45,7 +45,8 @@ def is_pandas(data: Any, kind: str) -> bool:
 
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Plain columns: a struct's fields as "user.name", and categories and objects as values."""
-    if not any(dtype in (pl.Struct, pl.Categorical, pl.Enum, pl.Object) for dtype in frame.dtypes):
+    is_plain = not any(t in (pl.Struct, pl.Categorical, pl.Enum, pl.Object) for t in frame.dtypes)
+    if is_plain and not any(map(is_pattern, frame.columns)):
         return frame
     columns: list[pl.Series] = []
     for column in frame:

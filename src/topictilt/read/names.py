@@ -66,11 +66,15 @@ def column_names(header: Row, required: Names, source: str) -> list[str]:
     names: dict[str, None] = {}
     for position, cell in enumerate(typed, 1):
         name = cell or unnamed(position)
-        # Polars would take such a name for a pattern.
-        while name in names or name == "*" or (name.startswith("^") and name.endswith("$")):
+        while name in names or is_pattern(name):
             name += f"_{position}"
         names[name] = None
     return list(names)
+
+
+def is_pattern(name: str) -> bool:
+    """Whether Polars would take this name for a choice of columns."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 
 def unnamed(position: int) -> str:

@@ -17,12 +17,14 @@ from topictilt.read import documents
 from topictilt.read.counts import COUNTS_FILE, CountMatrix, count_table, load_counts
 from topictilt.read.delimited import delimited_pieces
 from topictilt.read.excel import excel_pieces, unzipped_bytes
+from topictilt.read.forks import require_queries
 from topictilt.read.frames import as_frame
 from topictilt.read.names import MissingColumnError, Names, fold, listed
 from topictilt.read.parquet import parquet_pieces, parquet_size
 from topictilt.read.records import json_pieces
 from topictilt.read.table import Piece, Table, plural, reading, stacked
 from topictilt.read.text import COMPRESSIONS, format_suffix, inflated_bytes
+from topictilt.tables import FILES, REPORT, SUMMARY
 
 # A path, a glob or a folder; a frame, dict of columns or list; or a CountMatrix.
 Source = Any
@@ -71,6 +73,7 @@ def list_pieces(
             Table(as_frame(source, names, _IN_MEMORY)), _IN_MEMORY, names, batch_bytes
         )
     else:
+        require_queries()
         with reading(str(source)):
             root, files = _locate(source)
             if root is None:
@@ -126,10 +129,13 @@ def _folder_files(folder: Path) -> list[Path]:
     suffixes = {*_READERS, *documents.DOCUMENT_SUFFIXES, ".npz"}
     files = []
     for parent, children, names in os.walk(folder):
-        # A folder with a model in it holds the outputs of an earlier run.
-        is_output = "model.tilt" in names and Path(parent) != folder
-        children[:] = [] if is_output else [c for c in children if not c.startswith((".", "_"))]
-        visible = () if is_output else (n for n in names if not n.startswith((".", "~$")))
+        children[:] = [child for child in children if not child.startswith((".", "_"))]
+        visible = {name for name in names if not name.startswith((".", "~$"))}
+        if visible >= {REPORT, SUMMARY}:  # An earlier run wrote here.
+            if Path(parent) != folder:
+                children.clear()
+                continue
+            visible -= {*FILES}
         files += [Path(parent, name) for name in visible if format_suffix(Path(name)) in suffixes]
     if not files:
         raise TopicTiltError(

@@ -59,8 +59,10 @@ def _decode_column(node: dict[str, Any], reader: Reader) -> pl.Series:
     if node["dtype"] == "List":
         column = _nested(_decode_column(node["items"], reader), column)
     if "missing" in node:
-        present = pl.Series(~reader.array(node["missing"]))
-        column = column.zip_with(present, column.clear(len(column)))
+        missing = reader.array(node["missing"])
+        if missing.shape != array.shape:
+            raise Damaged("a table's blanks do not match its column")
+        column = column.gather(pl.Series(np.arange(len(array))).scatter(missing.nonzero()[0], None))
     if "labels" in node:
         labels = pl.Series(reader.strings(node["labels"]), dtype=pl.String)
         dtype = pl.Enum(labels) if node["dtype"] == "Enum" else _PLAIN[node["dtype"]]
@@ -75,7 +77,6 @@ def _nested(items: pl.Series, lengths: pl.Series) -> pl.Series:
     sizes = lengths.to_numpy().astype(np.int64)
     if (sizes < 0).any() or sizes.sum(dtype=np.float64) != len(items):
         raise Damaged("a table's lists do not match their items")
-    rows = pl.DataFrame({"row": np.arange(len(sizes))})
-    lists = pl.DataFrame({"row": np.repeat(rows["row"].to_numpy(), sizes), "items": items})
-    joined = rows.join(lists.group_by("row").agg("items"), "row", "left", maintain_order="left")
-    return joined["items"].fill_null(pl.lit([], pl.List(items.dtype)))
+    # Slices need no query engine, so a model also loads in a forked process.
+    lists = map(items.slice, (sizes.cumsum() - sizes).tolist(), sizes.tolist())
+    return pl.Series(list(lists), dtype=pl.List(items.dtype))
