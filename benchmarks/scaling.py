@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +19,12 @@ from sklearn.metrics import r2_score
 
 import topictilt as tt
 from benchmarks.common import THREADS, arguments, print_table, read_task
+from topictilt import progress
 from topictilt.corpus.preprocess import TextSettings, fit_preprocessor
 
 ROWS_PER_FILE = 110_000
 N_TOPICS = 20
-N_PASSES = 6
+N_PASSES = 4
 
 
 def recombine(reviews, seed):
@@ -119,26 +120,35 @@ def on_workers(n_workers):
     return section
 
 
+class PassClock(progress.Listener):
+    """Notes the processor time at the end of each pass."""
+
+    def __init__(self):
+        self.times = []
+
+    def stage(self, title, total):
+        return nullcontext(lambda: self.times.append(time.process_time()))
+
+
 def passes(corpora):
     """One pass over shards on one thread, and the bytes that it moves."""
     reviews, rows = read_task(corpora, "yelp_large"), []
     settings = TextSettings(min_documents=2, max_terms=60_000, rich_features=False)
     counts, stars = fit_preprocessor(reviews["text"], settings)[1].terms, reviews["stars"]
     for n_topics, n_terms in (10, 15_000), (20, 15_000), (100, 15_000), (20, 4_000), (20, 60_000):
-        with tt.sharded(counts[:, :n_terms], n_jobs=1) as documents:
-            model = tt.IRTM(n_topics, topic_tilt=True, tol=0, max_iter=N_PASSES, n_jobs=1)
+        clock = PassClock()
+        model = tt.IRTM(n_topics, topic_tilt=True, tol=0, max_iter=N_PASSES, n_jobs=1)
+        with tt.sharded(counts[:, :n_terms], n_jobs=1) as documents, progress.listening(clock):
             model.fit(documents, stars)
-            folder = documents.journal.folder
-            records = [(folder / f"pass-{n}").stat() for n in (2, N_PASSES)]
-            shard_bytes = sum(part.path.stat().st_size for part in documents.parts)
-        seconds = (records[1].st_mtime - records[0].st_mtime) / (N_PASSES - 2)
+            count_bytes = sum(part.path.stat().st_size for part in documents.parts)
+            statistics_bytes = (documents.journal.folder / "pass-1").stat().st_size
         rows.append(
             {
                 "topics": n_topics,
                 "terms": documents.n_terms,
-                "µs a document": 1e6 * seconds / len(stars),
-                "count bytes a document": shard_bytes / len(stars),
-                "statistics MB": records[1].st_size / 1e6,
+                "CPU µs a document": 1e6 * np.median(np.diff(clock.times)) / len(stars),
+                "count bytes a document": count_bytes / len(stars),
+                "statistics MB": statistics_bytes / 1e6,
             }
         )
     return rows
