@@ -32,7 +32,8 @@ class IRTM(RegressorMixin, TiltedTopicModel):
     method : "batch", or "online" for minibatches of `batch_size` documents.
     init : "tilt" fits Phi before the topics. "lda" starts from LDA, as the paper does.
     max_iter, tol : the most passes, and when to stop: Phi moves by less than `tol` of its size,
-        and the log likelihood per token gains less than `tol` / 10.
+        and the log likelihood per token gains less than `tol` / 10. After the twelfth pass, `tol`
+        grows in proportion to the number of passes.
     total_samples : the corpus's size for `partial_fit`. By default, the documents seen so far.
     sparsity : when online, set it to run the paper's algorithm, which freezes the topics at LDA's
         and samples this share of the vocabulary at each AdaGrad step of size `learning_rate`.

@@ -17,7 +17,7 @@ class LDA(EMTopicModel):
     alpha, eta : Dirichlet priors on a document's topic shares and on a topic's words.
     method : "batch", or "online" for minibatches of `batch_size` documents.
     max_iter, tol : the most passes, and when to stop: a gain below `tol` / 10 in log likelihood
-        per token.
+        per token. After the twelfth pass, `tol` grows in proportion to the number of passes.
     total_samples : the corpus's size for `partial_fit`. By default, the documents seen so far.
     random_state, n_jobs : the seed, and the number of threads (all cores by default).
 

@@ -25,6 +25,7 @@ class Settings:
     learns_concentration: bool = False  # As in DMR. Otherwise the alphas keep their sum.
     shrink: Callable[[Wording, np.ndarray], Wording] | None = None  # given the word counts
     least_starting_z: float = 0.0  # A tilt with less evidence starts at zero.
+    patience: float = np.inf  # Past this many passes, the tolerance grows with their number.
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,11 @@ class History:
         """With one more pass. The likelihood flattens long before the tilt settles: watch both."""
         per_token = log_likelihood / max(n_tokens, 1e-12)
         gain = per_token - self.log_likelihoods[-1] if self.log_likelihoods else np.inf
+        tolerance = settings.tolerance * max(1, self.n_passes / settings.patience)
         return History(
             (*self.log_likelihoods, float(per_token)),
             (*self.changes, float(change)),
-            bool(change < settings.tolerance and abs(gain) < settings.tolerance / 10),
+            bool(change < tolerance and abs(gain) < tolerance / 10),
         )
 
 

@@ -19,6 +19,9 @@ from topictilt.threads import serial_blas
 
 _BATCH_ONLY = "Topic-specific tilt and prevalence need fit with method='batch'."
 
+# Many topics go on trading rare words for hundreds of passes, with no gain on held-out text.
+_PATIENCE = 12
+
 
 class EMTopicModel(TopicModel):
     """A topic model fitted by `method`. `stream_` holds what `partial_fit` needs to go on."""
@@ -50,7 +53,8 @@ class EMTopicModel(TopicModel):
         if self.method == "batch":
             with serial_blas():
                 start = self._starting_topics(documents)
-                fit = fit_batch(documents, covariates, self._settings(), self._random(), start)
+                settings = self._settings(patience=_PATIENCE)
+                fit = fit_batch(documents, covariates, settings, self._random(), start)
             self.topics_, self.history_ = fit
             self.n_samples_seen_ = documents.n_documents
             self.mean_length_ = float(documents.reduce(count_tokens)) / documents.n_documents
