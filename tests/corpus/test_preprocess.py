@@ -178,7 +178,7 @@ def test_features_can_be_single_words_alone():
 def test_repeated_texts_and_boilerplate_make_no_terms():
     footer = ". This message was scanned by Acme Mailguard on {} March for viruses."
     texts = [text + footer.format(day) for day, text in enumerate(chatter(100))]
-    preprocessor, counts = fit(texts + ["No comment"] * 200)
+    preprocessor, counts = fit(texts + ["Please remove this address from your mailing list"] * 200)
     assert set(preprocessor.terms) <= set(FILLER)
     assert len(set(counts.fingerprints)) == 101
 

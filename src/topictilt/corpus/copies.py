@@ -17,30 +17,29 @@ def find_copies(
 ) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
     """For each chunk, which of its sentences are new and their sizes; and the distinct texts.
 
-    A sentence is not new if it is in a copy of a long text, or is long and was seen before. Short
-    answers, such as "None" or "Too expensive", count for everyone who gave them.
+    A sentence is not new if it is in a copy of an earlier text, or is long and was seen before.
     """
 
     def describe(tokens: Tokens) -> tuple[np.ndarray, ...]:
         hashes, bounds = tokens.sentences()
         per_text = np.diff(np.searchsorted(bounds, tokens.bounds))
-        is_short = np.diff(tokens.bounds) < _SHORTEST_BOILERPLATE
-        return tokens.fingerprints(), is_short, per_text, hashes, np.diff(bounds).astype(np.int32)
+        return tokens.fingerprints(), per_text, hashes, np.diff(bounds).astype(np.int32)
 
-    described = thread_map(describe, chunks, n_jobs)
-    texts, are_short, per_text, sentences, sizes = zip(*described, strict=True)
+    texts, per_text, sentences, sizes = zip(*thread_map(describe, chunks, n_jobs), strict=True)
     new_texts = _are_first(texts)
     marks = [
-        (np.repeat(counts, repeats) & (is_new | (size < _SHORTEST_BOILERPLATE)), size)
-        for counts, repeats, is_new, size in zip(
-            map(np.logical_or, new_texts, are_short),
-            per_text,
-            _are_first(sentences),
-            sizes,
-            strict=True,
+        (np.repeat(is_new_text, repeats) & (is_new | (size < _SHORTEST_BOILERPLATE)), size)
+        for is_new_text, repeats, is_new, size in zip(
+            new_texts, per_text, _are_first(sentences), sizes, strict=True
         )
     ]
     return marks, sum(int(is_new.sum()) for is_new in new_texts)
+
+
+def in_short_answers(bounds: np.ndarray) -> np.ndarray:
+    """For each token, whether its text is so short that people give it independently."""
+    sizes = np.diff(bounds)
+    return np.repeat(sizes < _SHORTEST_BOILERPLATE, sizes)
 
 
 def _are_first(parts: Sequence[np.ndarray]) -> list[np.ndarray]:

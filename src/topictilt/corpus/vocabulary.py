@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictilt.corpus.copies import find_copies
+from topictilt.corpus.copies import find_copies, in_short_answers
 from topictilt.corpus.counts import RowStack
 from topictilt.corpus.grams import Grams, Stream, count_documents, extend
 from topictilt.corpus.language import readable_phrase
@@ -99,7 +99,7 @@ class Corpus:
 
         def count(phrases: Grams) -> tuple[Grams, np.ndarray]:
             grams = self.grams([phrases.sequences, np.flatnonzero(self.lexicon.is_content)])
-            streams = self._without_copies()
+            streams = self._without_copies(keep_short=True)
             return grams, count_documents(grams, streams, self._n_jobs, overlap=False)
 
         # A phrase that is too rare gives its occurrences back to its words.
@@ -171,9 +171,12 @@ class Corpus:
         is_common[0] = True
         return is_common
 
-    def _without_copies(self) -> Iterator[Stream]:
+    def _without_copies(self, keep_short: bool = False) -> Iterator[Stream]:
         for stream, (is_new, sizes) in zip(self._streams, self._sentences, strict=True):
-            yield Stream(stream.words * np.repeat(is_new, sizes), stream.bounds)
+            kept = np.repeat(is_new, sizes)
+            if keep_short:
+                kept |= in_short_answers(stream.bounds)
+            yield Stream(stream.words * kept, stream.bounds)
 
     def _count_singles(self, streams: Sequence[Stream], n_words: int) -> np.ndarray:
         every = Grams.join([np.arange(n_words)], n_words)

@@ -181,7 +181,8 @@ def _on_side(study: Study, contrast: Contrast, side: str, rows: np.ndarray) -> n
 
 def _typical(library: Library, pool: Pool, quoted: list[int]) -> list[Pick]:
     is_new = ~np.isin(pool.sample.rows, quoted)
-    ranked = pool.ranked(pool.prominence, is_new | ~is_new.any())
+    # If all are quoted already, the most typical can come again, but not a topic's only text.
+    ranked = pool.ranked(pool.prominence, is_new | (len(is_new) > 1 and not is_new.any()))
     key = pool.topic + 1, None, None, "neutral"
     return [
         Pick(key, row, float(library.study.shares[row, pool.topic]), pool.prominence[text.terms])
