@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from topictilt.errors import TopicTiltError
 from topictilt.inference.documents import Documents
 from topictilt.inference.fitting.online import Stream
 from topictilt.inference.fitting.problem import Covariates
@@ -95,6 +96,10 @@ class TiltedTopicModel(EMTopicModel):
         return LDA(**{name: getattr(self, name) for name in shared}).fit(documents).topics_
 
     def _starting_topics(self, documents: Documents) -> Topics | None:
+        if self.sparsity is not None:
+            raise TopicTiltError(
+                "sparsity belongs to the paper's online algorithm: set method='online'."
+            )
         return self._plain_topics(documents) if self.init == "lda" else None
 
     def _start_stream(self, documents: Documents, design: np.ndarray) -> Stream | SparseStream:
