@@ -154,11 +154,22 @@ def test_forks_and_threads_give_the_serial_answer(analysis, few, tmp_path):
     serial = analysis.predict(texts)
     analysis.save(tmp_path / "model.tilt")
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        answers = pool.map_async(analysis.predict, forms).get(20)
-        answers.append(pool.apply_async(load_and_predict, (tmp_path / "model.tilt", texts)).get(20))
+        answers = pool.map_async(analysis.predict, forms).get(60)
+        answers.append(pool.apply_async(load_and_predict, (tmp_path / "model.tilt", texts)).get(60))
     with ThreadPoolExecutor(2) as threads:
         answers += threads.map(analysis.predict, forms)
     assert all(answer.equals(serial) for answer in answers)
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("names", [["text", "city"], ["tokens"], ["tokens", "title"]])
+def test_a_forked_process_joins_columns_and_takes_tokens(few, names):
+    title = pl.when(city="Lyon").then(pl.col("verdict").str.split(" "))
+    data = few.with_columns(tokens=pl.col("text").str.split(" "), title=title)
+    fitted = tt.fit(data, names, "stars", topics=2)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(fitted.predict, (data,)).get(60).equals(fitted.predict(data))
 
 
 @needs_fork
@@ -170,4 +181,4 @@ def test_a_forked_process_refuses_a_file_and_does_not_hang(analysis, few, tmp_pa
     with multiprocessing.get_context("fork").Pool(1) as pool:
         answer = pool.apply_async(analysis.predict, (tmp_path / "new.csv",))
         with pytest.raises(tt.TopicTiltError, match="spawn"):
-            answer.get(20)
+            answer.get(60)

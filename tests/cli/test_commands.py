@@ -145,3 +145,8 @@ def test_help_imports_no_heavy_library():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "--topics" in done.stdout
     assert not {"numpy", "polars", "sklearn", "numba"} & set(done.stdout.split())
+
+
+def test_a_text_to_explain_can_start_with_a_hyphen(out, capsys):
+    run("explain", out / "model.tilt", "- bland soup")
+    assert "bland" in capsys.readouterr().out

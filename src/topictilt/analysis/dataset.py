@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -118,15 +119,27 @@ def texts_of(table: Table, names: Sequence[str]) -> pl.Series | None:
         )
     columns = [table.frame[name] for name in names]
     are_tokens = [column.dtype == pl.List for column in columns]
+    # Rows are joined in Python, because a Polars expression can hang in a forked process.
     if all(are_tokens):
-        tokens = [pl.lit(column.cast(pl.List(pl.String)).fill_null([])) for column in columns]
-        return pl.select(pl.concat_list(tokens)).to_series()
+        lists = [column.cast(pl.List(pl.String)) for column in columns]
+        if len(lists) == 1 and not lists[0].has_nulls():
+            return lists[0]
+        rows = zip(*(column.to_list() for column in lists), strict=True)
+        tokens = [list(chain.from_iterable(filter(None, row))) for row in rows]
+        return pl.Series(names[0], tokens, pl.List(pl.String))
     if any(column.dtype.is_nested() or column.dtype == pl.Binary for column in columns):
         raise TopicTiltError("The --text columns must all hold text, or all hold lists of tokens.")
-    strings = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
+    strings = list(map(_as_strings, columns))
     if len(strings) == 1:
-        return strings[0].cast(pl.String)
-    return pl.select(pl.concat_str(strings, separator="\n\n", ignore_nulls=True)).to_series()
+        return strings[0]
+    joined = ["\n\n".join(filter(None, row)) for row in zip(*strings, strict=True)]
+    return pl.Series(names[0], joined, pl.String)
+
+
+def _as_strings(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        column = pl.Series(column.name, column.to_numpy(), nan_to_null=True)
+    return column.cast(pl.String)
 
 
 def count(
