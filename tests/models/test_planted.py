@@ -163,7 +163,7 @@ def test_sage_recovers_three_kinds_of_deviation(n_classes):
 
 def test_sage_deviations_are_sparse():
     planted = simulate_sage(300, 300, 3)
-    topics = tt.SAGE(3, class_penalty=10).fit(planted.counts, planted.y).topics_
+    topics = tt.SAGE(3, class_penalty=20).fit(planted.counts, planted.y).topics_
     assert 0.02 < np.mean(topics.specific_tilt != 0) < 0.5
     assert 0.05 < np.mean(topics.tilt != 0) < 0.4
     model = tt.SAGE(3, topic_penalty=10, interaction_penalty=1e6).fit(planted.counts, planted.y)

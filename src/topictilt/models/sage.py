@@ -54,7 +54,7 @@ class SAGE(TiltClassifier):
         class_penalty: float = 2.0,
         interaction_penalty: float = 3.0,
         max_iter: int = 100,
-        tol: float = 0.01,
+        tol: float = 0.05,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:

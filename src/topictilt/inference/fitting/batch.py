@@ -18,9 +18,6 @@ from topictilt.inference.topics import Topics
 _CLEAR_Z = 4.0
 _FEWEST_USES = 10  # A rarer term says too little about a tilt for each topic.
 _MOST_DEVIATIONS = 2_000_000
-# On a large corpus, deviations gain most of what they can in a few passes, and each pass is dear.
-_MOST_SLACK = 5
-_NONZEROS_PER_SLACK = 1_000_000
 
 
 class Pass(NamedTuple):
@@ -87,8 +84,6 @@ def fit_batch(
             terms = np.argsort(-totals.term_counts, kind="stable")[:room]
             terms = np.sort(terms[totals.term_counts[terms] >= _FEWEST_USES])
             wording = wording.deviating(terms, covariates.n_specific)
-            slack = min(max(documents.nonzeros / _NONZEROS_PER_SLACK, 1), _MOST_SLACK)
-            settings = replace(settings, tolerance=settings.tolerance * slack)
 
         state = State(documents, wording, prevalence, np.zeros(settings.n_topics), History())
         while state.history.goes_on(settings):

@@ -1,6 +1,7 @@
 """The choice between batch and online inference, which LDA and the IRTM share."""
 
 from dataclasses import replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,8 @@ _BATCH_ONLY = "Topic-specific tilt and prevalence need fit with method='batch'."
 
 # Many topics go on trading rare words for hundreds of passes, with no gain on held-out text.
 _PATIENCE = 12
+# On a large corpus, deviations gain most of what they can in a few passes, and each pass is dear.
+_NONZEROS_PER_SLACK, _MOST_SLACK = 1_000_000, 5
 
 
 class EMTopicModel(TopicModel):
@@ -54,6 +57,9 @@ class EMTopicModel(TopicModel):
             with serial_blas():
                 start = self._starting_topics(documents)
                 settings = self._settings(patience=_PATIENCE)
+                if covariates.n_specific:
+                    slack = min(max(documents.nonzeros / _NONZEROS_PER_SLACK, 1), _MOST_SLACK)
+                    settings = replace(settings, tolerance=self.tol * slack)
                 fit = fit_batch(documents, covariates, settings, self._random(), start)
             self.topics_, self.history_ = fit
             self.n_samples_seen_ = documents.n_documents
