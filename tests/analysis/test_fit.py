@@ -117,7 +117,9 @@ def test_several_columns_of_every_kind(reviews):
 def test_an_author_column_becomes_the_group(reviews):
     author = np.arange(600) % 30
     signed = reviews.with_columns(
-        text=pl.col("text") + " Zed" + pl.Series([chr(97 + a % 26) * (1 + a // 26) for a in author]),
+        text=pl.col("text")
+        + " Zed"
+        + pl.Series([chr(97 + a % 26) * (1 + a // 26) for a in author]),
         author=pl.Series(author).cast(pl.String) + " A.",
         party=pl.Series(author % 2),
     ).select("text", "author", "party")
@@ -168,7 +170,9 @@ def test_drift_is_announced(analysis):
 
 
 def test_explanations_add_up(analysis):
-    parts = analysis.explain(["The soup and the bread were stale.", "The staff were friendly."], top=2)
+    parts = analysis.explain(
+        ["The soup and the bread were stale.", "The staff were friendly."], top=2
+    )
     assert parts.filter(row=0)["term"][0].endswith(("stale", "stale .", "stale*"))
     counts = analysis.preprocessor.transform(["The soup and the bread were stale."])
     shares = analysis.predictor.shares(counts)

@@ -54,7 +54,9 @@ def test_fit_writes_what_python_returns(out, reviews):
     assert {path.name for path in out.iterdir()} >= OUTPUTS
     analysis = tt.fit(reviews, text="text", by="stars", topics=3)
     assert pl.read_csv(out / "words.csv")["term"].equals(analysis.words()["term"])
-    assert json.loads((out / "summary.json").read_text())["held_out"] == analysis.summary["held_out"]
+    assert (
+        json.loads((out / "summary.json").read_text())["held_out"] == analysis.summary["held_out"]
+    )
     assert pl.read_csv(out / "documents.csv")["key"].to_list() == list(range(1000, 1600))
 
 
@@ -141,8 +143,12 @@ def test_demo(tmp_path):
 
 
 def test_help_imports_no_heavy_library():
-    program = "import sys; from topictilt.cli import main; main(['fit', '--help']); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    program = (
+        "import sys; from topictilt.cli import main; main(['fit', '--help']); print(*sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
     assert "--topics" in done.stdout
     assert not {"numpy", "polars", "sklearn", "numba"} & set(done.stdout.split())
 

@@ -1,5 +1,6 @@
 """A saved analysis, measured again on other data."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +28,7 @@ def apply(analysis: Analysis, source: Source, memory: str | None) -> Analysis:
     options, preprocessor = analysis.options, analysis.preprocessor
     columns = analysis.layout.columns
     with progress.stage("Reading the data"):
-        essential = replace(options, **dict.fromkeys(_OPTIONAL_COLUMNS))
+        essential = _without(options, _OPTIONAL_COLUMNS)
         table, rows = read_within_budget(
             source, required_columns(essential), replace(essential, memory=memory), columns
         )
@@ -67,4 +68,9 @@ def apply(analysis: Analysis, source: Source, memory: str | None) -> Analysis:
 def _without_absent(options: Options, columns: list[str]) -> tuple[Options, list[str]]:
     named = {role: getattr(options, role) for role in _OPTIONAL_COLUMNS}
     absent = {role: name for role, name in named.items() if name not in (None, *columns)}
-    return replace(options, **dict.fromkeys(absent)), list(absent.values())
+    return _without(options, absent), list(absent.values())
+
+
+def _without(options: Options, roles: Iterable[str]) -> Options:
+    blanks: dict[str, Any] = dict.fromkeys(roles)
+    return replace(options, **blanks)

@@ -96,7 +96,7 @@ def without_unused_levels(dataset: Dataset, used: np.ndarray) -> Dataset:
     for name, column in dataset.columns.items():
         present = np.unique(values[name][used]).astype(int) if column.levels else np.empty(0)
         if 1 < len(present) < len(column.levels):
-            levels = tuple(column.levels[code] for code in present)
+            levels = tuple(column.levels[int(code)] for code in present)
             if column.reference not in (None, *levels):
                 continue  # Building the design explains that to the user.
             lost = ", ".join(repr(level) for level in column.levels if level not in levels)

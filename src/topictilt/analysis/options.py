@@ -194,7 +194,7 @@ class Extras:
 def from_keywords(keywords: Mapping[str, Any]) -> tuple[Options, Extras]:
     """Accept the forms that are natural in Python: one name or a list, a dict, a path."""
     given = {name: value for name, value in keywords.items() if value is not None}
-    extras = {name: given.pop(name) for name in ("tokenizer", "client") if name in given}
+    extras: dict[str, Any] = {n: given.pop(n) for n in ("tokenizer", "client") if n in given}
     if not isinstance(given.get("stop_words", ""), str | os.PathLike):
         extras["stop_words"] = _strings(given.pop("stop_words"))
     if not isinstance(given.get("scheduler", ""), str):

@@ -116,7 +116,7 @@ def fit_stack(
 ) -> tuple[StackedRegressor | StackedClassifier, HeldOut]:
     """The fitted stack, and apart from it what it knows of single documents."""
     kind = StackedClassifier if column.levels else StackedRegressor
-    stack = kind(random_state=seed, n_jobs=n_jobs)
+    stack: Any = kind(random_state=seed, n_jobs=n_jobs)
     y = as_target(column, values)
     stack.fit(features, y, shares=shares, folds=folds, random_folds=random_folds)
     held_out = HeldOut(vars(stack).pop("held_out_"), vars(stack).pop("baseline_held_out_"))

@@ -41,7 +41,7 @@ def demo(*, out: Path = Path("demo")) -> None:
     from topictilt.analysis.demo import OPTIONS, state_of_the_union
     from topictilt.analysis.fitting import fit
 
-    analysis = fit(state_of_the_union(), **OPTIONS)
+    analysis = fit(state_of_the_union(), out=None, **OPTIONS)
     analysis.summary["source"] = "State of the Union addresses since 1946"
     analysis.write(out)
     _show(analysis, out)

@@ -1,7 +1,6 @@
 """The choice between batch and online inference, which LDA and the IRTM share."""
 
 from dataclasses import replace
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
