@@ -19,6 +19,7 @@ from topictilt.corpus.labels import as_labels, find_levels, label_keys, level_co
 from topictilt.corpus.numbers import Reading, number_parts, read_numbers
 from topictilt.errors import TopicTiltError
 from topictilt.limits import MAX_LEVELS
+from topictilt.read.names import listed
 
 Kind = Literal["number", "date", "category"]
 Values = NDArray[np.float64]
@@ -73,7 +74,7 @@ class Column:
         if len(unknown):
             raise TopicTiltError(
                 f"Column '{self.name}' has the value '{unknown[0]}', which is not one of its known "
-                f"levels: {_listed(self.levels)}. Correct it, or fit again with data that has it."
+                f"levels: {listed(self.levels, _FEW_LEVELS)}. Correct it, or fit again with data that has it."
             )
         return codes.to_numpy(writable=True)
 
@@ -117,7 +118,9 @@ def read_column(
     """
     name, series = series.name, _single_values(series)
     if kind is not None and kind not in KINDS:
-        raise TopicTiltError(f"Column '{name}' cannot be a '{kind}'. Choose from {_listed(KINDS)}.")
+        raise TopicTiltError(
+            f"Column '{name}' cannot be a '{kind}'. Choose from {listed(KINDS, _FEW_LEVELS)}."
+        )
     if reference is not None and kind not in (None, "category"):
         raise TopicTiltError(f"Column '{name}' must be a category to have a reference level.")
     asked, _, spelling = (kind or ("" if reference is None else "category")).partition("-")
@@ -228,7 +231,7 @@ def _read_levels(series: pl.Series) -> tuple[tuple[str, ...], Reading]:
     spellings = find_levels(labels)
     levels = tuple(map(level_name, spellings))
     merged = [
-        f"{_listed(variants)} as '{level}'"
+        f"{listed(variants, _FEW_LEVELS)} as '{level}'"
         for level, variants in zip(levels, spellings, strict=True)
         if len(variants) > 1
     ]
@@ -273,11 +276,6 @@ def _find_reference(name: str, levels: tuple[str, ...], reference: str) -> str:
     if code is None:
         raise TopicTiltError(
             f"Column '{name}' has no level '{reference}' to use as the reference. "
-            f"Its levels are {_listed(levels)}."
+            f"Its levels are {listed(levels, _FEW_LEVELS)}."
         )
     return levels[int(code)]
-
-
-def _listed(labels: tuple[str, ...] | list[str]) -> str:
-    more = f" and {len(labels) - _FEW_LEVELS} more" if len(labels) > _FEW_LEVELS else ""
-    return ", ".join(f"'{label}'" for label in labels[:_FEW_LEVELS]) + more

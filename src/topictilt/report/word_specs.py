@@ -70,8 +70,8 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
     always = [-2, 2] if side == "neutral" else [0, 0]
     beyond = {"low": "datum.value > 0", "neutral": "false", "high": "datum.value < 0"}[side]
     axis = {
-        "labelExpr": f"{beyond} || abs(datum.value) > {_FARTHEST} ? '' : ({RATIO_AXIS['labelExpr']})"
-        f" + (abs(datum.value) == {_FARTHEST} ? '+' : '')",
+        "labelExpr": f"{beyond} || abs(datum.value) > {_FARTHEST} ? '' : "
+        f"({RATIO_AXIS['labelExpr']}) + (abs(datum.value) == {_FARTHEST} ? '+' : '')",
         "gridColor": "white",
         "gridWidth": 1.5,
         "tickCount": 4,
