@@ -74,7 +74,8 @@ class Column:
         if len(unknown):
             raise TopicTiltError(
                 f"Column '{self.name}' has the value '{unknown[0]}', which is not one of its known "
-                f"levels: {listed(self.levels, _FEW_LEVELS)}. Correct it, or fit again with data that has it."
+                f"levels: {listed(self.levels, _FEW_LEVELS)}. Correct it, or fit again with data "
+                "that has it."
             )
         return codes.to_numpy(writable=True)
 
