@@ -92,6 +92,9 @@ class SAGE(TiltClassifier):
         self, documents: Documents, codes: np.ndarray, start: Topics | None, **designs: Any
     ) -> None:
         given = gather_covariates(documents, self._class_features()[codes], True, **designs)
-        settings = self._settings(shrink=SparseTopics(self.topic_penalty, self.n_jobs))
+        # A few topics find their places in half the usual warm-up.
+        steps = min(max(8 * self.n_components, 32), 64)
+        shrink = SparseTopics(self.topic_penalty, self.n_jobs)
+        settings = self._settings(shrink=shrink, warm_steps=steps)
         settings = rehearsing(settings, start, TILT_PASSES)
         self.topics_, self.history_ = fit_batch(documents, given, settings, self._random(), start)

@@ -17,8 +17,7 @@ MINIBATCH_EFFORT = Effort(10, 0.02)
 _SHUFFLED_NONZEROS = 16_000_000  # The most that a shuffle holds in memory.
 _NONZEROS_PER_TASK = 8_000
 
-_WARM_STEPS = 64
-_MERGING_STEP = 40
+_BEFORE_MERGING = 5 / 8  # of the steps
 _MOST_SPARE_TOPICS = 8
 _WARM_NONZEROS = 24_000
 _WARM_SMOOTHING = 0.1  # of the mean count of a term in a topic
@@ -117,18 +116,19 @@ def warm_up(
     n_spare = min(settings.n_topics // 4 + 1, _MOST_SPARE_TOPICS)
     roomy = replace(settings, n_topics=settings.n_topics + n_spare)
     wording, totals = seed_topics(documents, levels, roomy, random)
+    n_steps = settings.warm_steps
     size, n_weights = documents.n_documents, documents.n_terms * settings.n_topics
     nonzeros = min(max(_WARM_NONZEROS, n_weights / 4), documents.nonzeros / 4)
     rate = float(np.clip(nonzeros / n_weights, 0.15, 0.5))
     batch_size = nonzeros * size / documents.nonzeros
-    sample_size = _WARM_STEPS * batch_size * min(1, _SHUFFLED_NONZEROS / _WARM_STEPS / nonzeros)
+    sample_size = n_steps * batch_size * min(1, _SHUFFLED_NONZEROS / n_steps / nonzeros)
     rows = random.permutation(size)[: int(sample_size) + 1]
     batches = list(minibatches(documents, rows, batch_size, settings.n_jobs))
 
     averages = Averages.evenly(wording, totals, size)
     extra_smoothing = _WARM_SMOOTHING * totals.term_counts.sum() / n_weights
-    for step in range(_WARM_STEPS):
-        if step == _MERGING_STEP:
+    for step in range(n_steps):
+        if step == int(n_steps * _BEFORE_MERGING):
             merger = merge_alike(averages.word_counts.T[: wording.n_topics], settings.n_topics)
             averages, batches = averages.merged(merger), [merge_states(b, merger) for b in batches]
             words = averages.word_counts[:, : settings.n_topics] + extra_smoothing / size
@@ -136,7 +136,7 @@ def warm_up(
         turn, priors = step % len(batches), np.full((1, wording.n_topics), settings.alpha)
         (fresh, _), batches[turn] = batches[turn].advance(gather, wording.mixture(priors), None)
         averages = averages.blended(fresh, batches[turn].n_documents, rate)
-        smoothing = settings.penalties.smoothing + extra_smoothing * (1 - (step + 1) / _WARM_STEPS)
+        smoothing = settings.penalties.smoothing + extra_smoothing * (1 - (step + 1) / n_steps)
         smoothed = replace(settings, penalties=settings.penalties._replace(smoothing=smoothing))
         wording = averages.maximise(wording, size, smoothed, tilt=False)
     return wording, totals

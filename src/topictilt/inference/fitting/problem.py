@@ -25,6 +25,7 @@ class Settings:
     learns_concentration: bool = False  # As in DMR. Otherwise the alphas keep their sum.
     shrink: Callable[[Wording, np.ndarray], Wording] | None = None  # given the word counts
     least_starting_z: float = 0.0  # A tilt with less evidence starts at zero.
+    warm_steps: int = 64  # minibatches before the first full pass
     patience: float = np.inf  # Past this many passes, the tolerance grows with their number.
 
 
