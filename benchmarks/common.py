@@ -56,6 +56,13 @@ def arguments(description, sections=()):
     return parser.parse_args()
 
 
+def run_sections(description, sections):
+    """Call each chosen section with the corpora's folder."""
+    given = arguments(description, sections)
+    for name in given.only:
+        sections[name](given.corpora)
+
+
 def read_task(corpora, name):
     """A task's rows, with every column of its file."""
     file, _, subset, _ = TASKS[name]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import topictilt as tt
-from benchmarks.common import TASKS, THREADS, arguments, print_table, reference_task, timed
+from benchmarks.common import TASKS, THREADS, print_table, reference_task, run_sections, timed
 from benchmarks.peers import PRIORS, halves, perplexity, token_lists, with_small_test
 from topictilt.inference.documents import Documents
 from topictilt.inference.prevalence import Prevalence
@@ -112,6 +112,4 @@ def threads(corpora):
 SECTIONS = {section.__name__: section for section in (accuracy, stm, lda, continuous, threads)}
 
 if __name__ == "__main__":
-    given = arguments(__doc__, SECTIONS)
-    for chosen in given.only:
-        SECTIONS[chosen](given.corpora)
+    run_sections(__doc__, SECTIONS)

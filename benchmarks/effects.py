@@ -10,7 +10,7 @@ import polars as pl
 from scipy import sparse
 
 import topictilt as tt
-from benchmarks.common import arguments, press_names, print_table, read_task, split, timed
+from benchmarks.common import press_names, print_table, read_task, run_sections, split, timed
 from benchmarks.planted import Scenario, coverage, fit_study, plant, study_of, with_truth
 from topictilt.corpus.preprocess import TextSettings, fit_preprocessor
 from topictilt.explore.effects import effect_tables
@@ -232,6 +232,4 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    options = arguments(__doc__, SECTIONS)
-    for section in options.only:
-        SECTIONS[section](options.corpora)
+    run_sections(__doc__, SECTIONS)

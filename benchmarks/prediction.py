@@ -20,10 +20,10 @@ from benchmarks.common import (
     TASKS,
     THREADS,
     _cache,
-    arguments,
     press_names,
     print_table,
     read_task,
+    run_sections,
     split,
     timed,
 )
@@ -204,6 +204,4 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    chosen = arguments(__doc__, SECTIONS)
-    for section in chosen.only:
-        SECTIONS[section](chosen.corpora)
+    run_sections(__doc__, SECTIONS)

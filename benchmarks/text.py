@@ -12,10 +12,10 @@ from benchmarks.common import (
     TASKS,
     THREADS,
     WORD_PATTERN,
-    arguments,
     press_names,
     print_table,
     read_task,
+    run_sections,
     timed,
 )
 from topictilt.corpus.preprocess import TextSettings, fit_preprocessor
@@ -95,6 +95,4 @@ def signatures(corpora):
 SECTIONS = {section.__name__: section for section in (counting, new_text, weighting, signatures)}
 
 if __name__ == "__main__":
-    options = arguments(__doc__, SECTIONS)
-    for section in options.only:
-        SECTIONS[section](options.corpora)
+    run_sections(__doc__, SECTIONS)

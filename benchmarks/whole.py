@@ -18,12 +18,12 @@ from sklearn.pipeline import make_pipeline
 import topictilt as tt
 from benchmarks.common import (
     THREADS,
-    arguments,
     count_words,
     press_names,
     print_table,
     read_task,
     reference_task,
+    run_sections,
     split,
     timed,
 )
@@ -160,21 +160,19 @@ def grid(corpora):
     warm_up(corpora)
     short = read_task(corpora, "yelp_large").select("text", y="stars")
     long = pl.read_parquet(corpora / "press.parquet").select("text", y="party_code")
-    rows = []
     for name, frame in ("reviews", short), ("press", long):
         for size in 300, 10_000, 100_000:
+            rows = []
             sample = frame.sample(min(size, frame.height), seed=0)
             for topics in 5, 30, 200:
                 _, seconds, stages = fit(sample, by="y", topics=topics)
                 slowest = ", ".join(f"{stage} {s:.1f}" for stage, s in stages.most_common(3))
                 job = {"texts": name, "documents": sample.height, "topics": topics}
                 rows.append({**job, "seconds": seconds, "slowest stages": slowest})
-    print_table("tt.fit, with all files written", rows)
+            print_table("tt.fit, with all files written", rows)
 
 
 SECTIONS = {section.__name__: section for section in (peers, start, press, predict, grid)}
 
 if __name__ == "__main__":
-    given = arguments(__doc__, SECTIONS)
-    for chosen in given.only:
-        SECTIONS[chosen](given.corpora)
+    run_sections(__doc__, SECTIONS)
