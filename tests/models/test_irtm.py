@@ -191,7 +191,7 @@ def test_count_frames_align_by_name(planted):
     model = tt.IRTM(2).fit(frame, planted.y[:300])
     reordered = frame.iloc[:, ::-1].assign(novel=3)
     np.testing.assert_allclose(model.predict(reordered), model.predict(frame), atol=1e-5)
-    with pytest.raises(ValueError, match="300 features"):
+    with pytest.raises(ValueError, match="300 features"), pytest.warns(UserWarning):
         model.predict(planted.counts[:, :299])
 
 
