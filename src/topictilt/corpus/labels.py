@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from topictilt.read.names import pad_digits
+
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y"), True),
     **dict.fromkeys(("false", "f", "no", "n"), False),
@@ -64,4 +66,4 @@ def _abbreviates(keys: list[str]) -> bool:
 
 def _natural_order(key: str) -> tuple[float, list[str]]:
     number = float(key) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", key) else float("inf")
-    return number, [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), key), key]
+    return number, [pad_digits(key), key]

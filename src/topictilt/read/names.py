@@ -1,6 +1,7 @@
 """Match the column names that a user typed to those that a table has."""
 
 import difflib
+import re
 import statistics
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -113,3 +114,8 @@ def _match(name: str, names: Sequence[str], source: str) -> str:
 def listed(items: Iterable[object], most: int = _NAMES_SHOWN) -> str:
     shown = [repr(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+
+
+def pad_digits(text: str) -> str:
+    """A sort key under which "part 9" comes before "part 10"."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), text)

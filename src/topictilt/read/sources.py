@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,7 @@ from topictilt.read.delimited import delimited_pieces
 from topictilt.read.excel import excel_pieces, unzipped_bytes
 from topictilt.read.forks import require_queries
 from topictilt.read.frames import as_frame
-from topictilt.read.names import MissingColumnError, Names, fold, listed
+from topictilt.read.names import MissingColumnError, Names, fold, listed, pad_digits
 from topictilt.read.parquet import parquet_pieces, parquet_size
 from topictilt.read.records import json_pieces
 from topictilt.read.table import Piece, Table, plural, reading, stacked
@@ -146,7 +145,7 @@ def _folder_files(folder: Path) -> list[Path]:
 
 
 def _natural_order(path: Path) -> tuple[str, Path]:
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), path.as_posix()), path
+    return pad_digits(path.as_posix()), path
 
 
 def _reader(path: Path) -> _Reader:
