@@ -55,7 +55,9 @@ def _returns(study: Study, effects: pl.DataFrame) -> np.ndarray:
     levels, index = rough_levels(design, most=_MOST_LEVELS)
     tilt = (topics.tilt.T * topics.scaling.scale)[:, wording]
     columns = {"level": index} | ({VECTORS: sample.columns[VECTORS]} if topics.guide else {})
-    sketch = Sketch.of(Block(sample.counts, columns), design, AXES_PER_TOPIC * n_topics)
+    sketch = Sketch.of(
+        Block(sample.counts, columns), design, AXES_PER_TOPIC * n_topics, study.n_jobs
+    )
 
     def refit(part: Sketch, size: int) -> np.ndarray:
         words, guide = part.start(size, topics.keywords)

@@ -176,7 +176,8 @@ class Documents:
         blocks = list(self.backend.map(_load_rows, self._share_out(rows[order])))
         counts = sparse.vstack([block.counts for block in blocks], format="csr")
         columns = _combine(np.concatenate, [dict(block.columns) for block in blocks])
-        return Block(counts, columns).with_rows(np.argsort(order))
+        block = Block(counts, columns)
+        return block if (np.diff(order) > 0).all() else block.with_rows(np.argsort(order))
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
         """Yield `function(block, *arguments)` for each block."""

@@ -52,10 +52,10 @@ class Sketch:
     design: np.ndarray  # the features that no axis follows
 
     @classmethod
-    def of(cls, block: Block, design: np.ndarray, n_axes: int) -> Self:
+    def of(cls, block: Block, design: np.ndarray, n_axes: int, n_jobs: int | None = 1) -> Self:
         rows, vectors = tf_idf(block.counts, block.weights), block.columns.get(VECTORS)
         source, wording = (rows, design) if vectors is None else (vectors, design[:, :0])
-        places = coordinates(source, n_axes + _SPARE_AXES, block.weights, wording)
+        places = coordinates(source, n_axes + _SPARE_AXES, block.weights, wording, n_jobs)
         return cls(block, rows, places, wording)
 
     def select(self, kept: np.ndarray) -> Self:

@@ -7,6 +7,8 @@ For document d and term w, topic k's responsibility is proportional to
 Responsibilities are never stored. Every array's topic axis is padded with zeros to whole vectors.
 """
 
+from typing import Any
+
 import numpy as np
 
 from topictilt.kernels.compile import inline, kernel
@@ -21,10 +23,18 @@ from topictilt.kernels.lanes import (
     total,
     totals,
 )
+from topictilt.kernels.prefetch import prefetch
 from topictilt.kernels.sparse import SparseRows
 
 GROUP = 8  # Terms whose probabilities are summed together, which shares the cost of the sums.
 TINY = 1e-30
+_AHEAD = 8  # terms, whose rows are asked for while earlier ones are worked on
+
+
+@inline
+def _item(array: np.ndarray, place: int) -> Any:
+    """An unsigned index spares the test for a negative one, which costs a quarter of a sweep."""
+    return array[np.uint64(place)]
 
 
 @inline
@@ -38,10 +48,14 @@ def _explain(
     ratios: np.ndarray,
 ) -> None:
     """Each term's probability under the weights, and its count over that probability."""
-    for group in range(0, n, GROUP):
-        j = np.uint64(group)
-        r0, r1, r2, r3 = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
-        r4, r5, r6, r7 = rows[j + 4], rows[j + 5], rows[j + 6], rows[j + 7]
+    for j in range(0, n, GROUP):
+        r0, r1, r2, r3 = _item(rows, j), _item(rows, j + 1), _item(rows, j + 2), _item(rows, j + 3)
+        r4, r5, r6, r7 = (
+            _item(rows, j + 4),
+            _item(rows, j + 5),
+            _item(rows, j + 6),
+            _item(rows, j + 7),
+        )
         p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = splat(TINY)
         for k in range(0, weights.size, LANES):
             weight = load(weights, k)
@@ -72,12 +86,11 @@ def _recount(
     moved = splat(0)
     for k in range(0, weights.size, LANES):
         a = b = c = d = splat(0)
-        for group in range(0, n, 4):
-            j = np.uint64(group)
-            a += load(table, rows[j] + k) * ratios[j]
-            b += load(table, rows[j + 1] + k) * ratios[j + 1]
-            c += load(table, rows[j + 2] + k) * ratios[j + 2]
-            d += load(table, rows[j + 3] + k) * ratios[j + 3]
+        for j in range(0, n, 4):
+            a += load(table, _item(rows, j) + k) * _item(ratios, j)
+            b += load(table, _item(rows, j + 1) + k) * _item(ratios, j + 1)
+            c += load(table, _item(rows, j + 2) + k) * _item(ratios, j + 2)
+            d += load(table, _item(rows, j + 3) + k) * _item(ratios, j + 3)
         count = (a + b + (c + d)) * load(weights, k)
         moved += absolute(count - load(topic_counts, at + k))
         store(topic_counts, at + k, count)
@@ -113,15 +126,15 @@ def expect(
     counts, probabilities, ratios = scratch[0], scratch[1], scratch[2]
     width = weights.size
     has_deviations = deviations.shape[0] > 0
-    slot_size = deviations.shape[1] * width
+    slot_size, end = deviations.shape[1] * width, terms.size - 1
 
     for d in range(levels.size):
         start, n = pointers[d], pointers[d + 1] - pointers[d]
         level, prior, at = levels[d], prior_levels[d] * width, d * width
         for i in range(n):
             j = np.uint64(i)
-            counts[j] = values[np.uint64(start + i)]
-            rows[j] = (i if has_deviations else terms[np.uint64(start + i)]) * width
+            counts[j] = _item(values, start + i)
+            rows[j] = (i if has_deviations else _item(terms, start + i)) * width
         store(counts, n, splat(0))
         for i in range(n, n + GROUP):
             rows[np.uint64(i)] = 0
@@ -132,15 +145,17 @@ def expect(
 
         first, last = features.pointers[level], features.pointers[level + 1]
         for i in range(n if has_deviations else 0):
-            term = terms[start + i]
-            slot = slots[term]
+            term, soon = _item(terms, start + i), _item(terms, min(start + i + _AHEAD, end))
+            slot = _item(slots, term)
             for k in range(0, width, LANES):
+                prefetch(words, soon * width + k)
+                prefetch(deviations, _item(slots, soon) * slot_size + k)
                 row = load(words, term * width + k)
                 if slot >= 0:
                     shift = splat(0)
                     for f in range(first, last):
-                        place = slot * slot_size + features.indices[f] * width + k
-                        shift += load(deviations, place) * features.values[f]
+                        place = slot * slot_size + _item(features.indices, f) * width + k
+                        shift += load(deviations, place) * _item(features.values, f)
                     row *= exp(shift)
                 store(table, i * width + k, row)
 
@@ -167,17 +182,19 @@ def expect(
         for k in range(0, width, LANES):
             store(weights, k, load(weights, k) * sample_weights[d])
         for i in range(n):
-            j = np.uint64(i)
-            row, ratio, place = rows[j], ratios[j], terms[np.uint64(start + i)] * width
+            row, ratio, place = _item(rows, i), _item(ratios, i), _item(terms, start + i) * width
+            soon = _item(terms, min(start + i + _AHEAD, end)) * width
             for k in range(0, width, LANES):
+                prefetch(word_counts, soon + k)
                 count = load(table, row + k) * load(weights, k) * ratio
                 store(word_counts, place + k, load(word_counts, place + k) + count)
         for f in range(first, last):
             x, column = features.values[f], features.indices[f] * width
             for i in range(n):
-                j = np.uint64(i)
-                slot = slots[np.uint64(terms[np.uint64(start + i)])]
-                row, ratio, place = rows[j], ratios[j] * x, slot * slot_size + column
+                slot = _item(slots, _item(terms, start + i))
+                soon = _item(slots, _item(terms, min(start + i + _AHEAD, end))) * slot_size + column
+                row, ratio, place = _item(rows, i), _item(ratios, i) * x, slot * slot_size + column
                 for k in range(0, width if slot >= 0 else 0, LANES):
+                    prefetch(deviation_counts, soon + k)
                     moment = load(table, row + k) * load(weights, k) * ratio
                     store(deviation_counts, place + k, load(deviation_counts, place + k) + moment)

@@ -5,25 +5,31 @@ The steps are `tf_idf`, `coordinates`, which takes any matrix with a row for eac
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import softmax
 
 from topictilt.blocks.documents import Documents
 from topictilt.inference.guide import Guide, unit
+from topictilt.kernels.lanes import LANES, pad, padded
+from topictilt.kernels.products import product
+from topictilt.kernels.sparse import wrap_rows
 from topictilt.stats.linear import whiten
+from topictilt.threads import thread_map
 
 AXES_PER_TOPIC = 2
 _SMOOTHING = 0.1  # added to each count of a term in a starting topic
 _SAMPLE_NONZEROS = 1_000_000
 _SAMPLE_SIZES = (2_000, 30_000)
 _SHORT, _LONG = 15, 30  # mean tokens in a document
-_FEW_TERMS = 100  # Up to this many, a dense eigensolver is the quicker.
 _NEGLIGIBLE = 1e-5  # of an eigenvalue, against the largest
 # Many topics get a rougher start, whose cost would otherwise exceed that of the passes.
-_MANY_AXES, _POWER_STEPS = 128, 4
+_MANY_AXES = 128
+_PRODUCTS, _ROUGH_PRODUCTS = 6, 3
+_MOST_GAIN = 1e7  # of one axis over another between orthogonalisations: what float32 can hold
 _MOST_ROTATIONS, _ROUGH_ROTATIONS = 200, 60
 _STEPS, _SHARPNESS = 3, 20.0  # of k-means. More steps move the topics of short texts about.
 
@@ -41,10 +47,8 @@ def starting_words(
     """Terms x topics: smoothed counts, with each document's words divided by its shares."""
     # Uneven smoothing lets topics that have no documents yet grow apart.
     smoothing = np.random.default_rng(0).uniform(0.9, 1.1, (counts.shape[1], shares.shape[1]))
-    return (
-        counts.T @ (shares if weights is None else shares * weights[:, None])
-        + _SMOOTHING * smoothing
-    )
+    weighted = shares if weights is None else shares * weights[:, None]
+    return product(counts, weighted, transposed=True) + _SMOOTHING * smoothing
 
 
 def tf_idf(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
@@ -53,11 +57,12 @@ def tf_idf(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
     Short texts are then divided by the root of their regularised degree (Qin and Rohe 2013).
     Otherwise a few that share one word would take a whole dimension.
     """
-    rows, sizes = sparse.csr_array(counts, dtype=np.float32, copy=True), np.diff(counts.indptr)
-    uses = np.bincount(rows.indices, np.repeat(weights, sizes), rows.shape[1])
+    sizes, terms = np.diff(counts.indptr), counts.indices.astype(np.intp)
+    uses = np.bincount(terms, np.repeat(weights.astype(float), sizes), counts.shape[1])
     idf = np.log((1 + weights.sum(dtype=float)) / (uses + 0.5)).astype(np.float32)
-    rows.data = np.log2(1 + rows.data) * idf[rows.indices]
-    rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1) + 1e-30), sizes)
+    values = np.log2(1 + counts.data, dtype=np.float32) * idf.take(terms)
+    rows = wrap_rows(values, counts.indices, counts.indptr, counts.shape[1])
+    rows.data /= np.repeat(np.sqrt(squared_lengths(rows) + 1e-30), sizes)
     power = float(np.interp(np.average(counts.sum(axis=1), 0, weights), (_SHORT, _LONG), (0.5, 0)))
     if rows.nnz and power:
         degrees = rows @ (rows.T @ weights)
@@ -65,11 +70,18 @@ def tf_idf(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
     return rows
 
 
+def squared_lengths(rows: sparse.csr_array | np.ndarray) -> np.ndarray:
+    if isinstance(rows, np.ndarray):
+        return np.square(rows).sum(axis=1)
+    return wrap_rows(np.square(rows.data), rows.indices, rows.indptr, rows.shape[1]).sum(axis=1)
+
+
 def coordinates(
     rows: sparse.csr_array | np.ndarray,
     size: int,
     weights: np.ndarray,
     design: np.ndarray | None = None,
+    n_jobs: int | None = 1,
 ) -> np.ndarray:
     """The places of `rows` on the leading singular axes of what the centred design leaves of them.
 
@@ -78,39 +90,64 @@ def coordinates(
     n_rows, n_terms = rows.shape
     weights = (weights / weights.sum()).astype(np.float32)[:, None]
     basis = centred_basis(np.zeros((n_rows, 0)) if design is None else design, weights[:, 0])
-    weighted, transposed = (basis * weights).T, rows.T
+    weighted = (basis * weights).T
+
+    def times(dense: np.ndarray, transposed: bool = False) -> np.ndarray:
+        if isinstance(rows, np.ndarray):
+            return (rows.T if transposed else rows) @ dense
+        return product(rows, dense, transposed)
 
     def scatter(directions: np.ndarray) -> np.ndarray:
-        places = rows @ directions.reshape(n_terms, -1)
-        return transposed @ (weights * (places - np.dot(basis, weighted @ places)))
+        places = times(directions)
+        if basis.size:
+            places -= np.dot(basis, weighted @ places)
+        places *= weights
+        return times(places, transposed=True)
 
-    first = np.random.default_rng(0).random(n_terms, np.float32)
-    if not scatter(first).any():
-        return np.zeros((n_rows, size), np.float32)
-    if n_terms <= max(_FEW_TERMS, 2 * size):
-        values, vectors = np.linalg.eigh(scatter(np.eye(n_terms, dtype=np.float32)))
-    elif size > _MANY_AXES:
-        values, vectors = _power_iteration(scatter, n_terms, size)
-    else:
-        operator = LinearOperator((n_terms, n_terms), scatter, dtype=np.float32)
-        values, vectors = eigsh(operator, size, v0=first, tol=1e-3)
-    leading = np.argsort(-values)[:size]
-    leading = leading[values[leading] > _NEGLIGIBLE * values.max(initial=1e-6)]
-    found = rows @ vectors[:, leading] if len(leading) else basis[:, :0]
-    return np.pad(found, ((0, 0), (0, size - len(leading))))
+    values, vectors = _leading_eigenvectors(scatter, n_terms, size, n_jobs)
+    vectors = vectors[:, values > _NEGLIGIBLE * values.max(initial=1e-6)]
+    return np.pad(times(vectors), ((0, 0), (0, size - vectors.shape[1])))
 
 
-def _power_iteration(
-    scatter: Callable[[np.ndarray], np.ndarray], n_terms: int, size: int
+def _leading_eigenvectors(
+    scatter: Callable[[np.ndarray], np.ndarray], n_terms: int, size: int, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Nearly the leading eigenvalues and vectors (Halko, Martinsson and Tropp 2011)."""
-    image = scatter(np.random.default_rng(0).standard_normal((n_terms, size), np.float32))
-    for _ in range(_POWER_STEPS):
-        wide = image.astype(float)
-        span = (wide @ whiten(wide.T @ wide)).astype(np.float32)
-        image = scatter(span)
-    values, vectors = np.linalg.eigh(span.T @ image)
-    return values, span @ vectors
+    """By subspace iteration with Chebyshev filters (Zhou, Saad, Tiago and Chelikowsky 2006).
+
+    A filter is a polynomial in the matrix that is small for eigenvalues up to the least one found
+    so far, and grows steeply above it. The first half of the vectors, which the rotation takes,
+    come out nearly exact, and the rest roughly.
+    """
+    n_products = _ROUGH_PRODUCTS if size > _MANY_AXES else _PRODUCTS
+
+    def by_columns(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
+        def run(first: int) -> Any:
+            return function(*(pad(each[:, first : first + LANES]) for each in arrays))
+
+        parts = thread_map(run, range(0, arrays[0].shape[1], LANES), n_jobs)
+        return [np.hstack(each)[:, : arrays[0].shape[1]] for each in zip(*parts, strict=True)]
+
+    def chebyshev(least: float, degree: int, before: np.ndarray, image: np.ndarray) -> Any:
+        """T_degree(2 A / least - 1) times the vectors, and A times that."""
+        now = image * (2 / least) - before
+        for _ in range(degree - 1):
+            before, now = now, scatter(now) * (4 / least) - 2 * now - before
+        return now, scatter(now)
+
+    noise = np.random.default_rng(0).random((n_terms, padded(size + LANES // 2)), np.float32) - 0.5
+    span, image = by_columns(lambda part: (first := scatter(part), scatter(first)), noise)
+    while True:
+        wide = span.astype(float)
+        turn = whiten(wide.T @ wide)
+        values, vectors = np.linalg.eigh(turn.T @ (wide.T @ image) @ turn)
+        values, turn = values[::-1], (turn @ vectors[:, ::-1]).astype(np.float32)
+        # A span that has shrunk holds every axis that there is.
+        if n_products <= 0 or len(values) < span.shape[1] or values[-1] <= 0:
+            return values[:size], span @ turn[:, :size]
+        degree = int(np.clip(np.log(_MOST_GAIN) / np.log(4 * values[0] / values[-1]), 1, 3))
+        step = partial(chebyshev, float(values[-1]), degree)
+        span, image = by_columns(step, span @ turn, image @ turn)
+        n_products -= degree
 
 
 def residuals(places: np.ndarray, design: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -122,7 +122,9 @@ def start_topics(
         design = covariates.design[rows]
         candidates = categories(design, first=int(covariates.starts_with_number))
     weighted = tf_idf(counts, weights)
-    shares, is_subject = find_shares(weighted, settings.n_topics, design, candidates, weights)
+    shares, is_subject = find_shares(
+        weighted, settings.n_topics, design, candidates, weights, settings.n_jobs
+    )
     guide = None
     if covariates is not None and (vectors := sample.columns.get(VECTORS)) is not None:
         guide = guide_along(vectors, coordinates(vectors, settings.n_topics, weights), weights)

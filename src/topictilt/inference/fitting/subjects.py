@@ -20,6 +20,7 @@ from topictilt.inference.fitting.spectral import (
     residuals,
     rotated_shares,
     shares_along,
+    squared_lengths,
     whitened,
 )
 
@@ -30,20 +31,22 @@ def find_shares(
     design: np.ndarray,
     candidates: list[list[int]],
     weights: np.ndarray,
+    n_jobs: int | None = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Starting shares for these tf-idf rows, and a mask of the features that are subjects."""
-    worded = coordinates(rows, AXES_PER_TOPIC * n_topics, weights, design)
+    worded = coordinates(rows, AXES_PER_TOPIC * n_topics, weights, design, n_jobs)
     is_subject = np.zeros(design.shape[1], bool)
     bases = [(each, centred_basis(design[:, each], weights)) for each in candidates]
-    # The first singular vector is the words that all texts have in common.
-    strongest = whitened(residuals(worded[:, 1:2], design, weights), weights)
-    within = _explained(rows, strongest, weights)
-    bases = [(each, basis) for each, basis in bases if _explained(rows, basis, weights) > within]
+    if bases:
+        # The first singular vector is the words that all texts have in common.
+        strongest = whitened(residuals(worded[:, 1:2], design, weights), weights)
+        within = _explained(rows, strongest, weights)
+        bases = [(each, axes) for each, axes in bases if _explained(rows, axes, weights) > within]
     while bases:
         for features, _ in bases:
             is_subject[features] = True
         wording = design[:, ~is_subject]
-        places = coordinates(rows, AXES_PER_TOPIC * n_topics, weights, wording)
+        places = coordinates(rows, AXES_PER_TOPIC * n_topics, weights, wording, n_jobs)
         left = residuals(places[:, :n_topics], wording, weights)
         shares = rotated_shares(whitened(left, weights), weights)
         topics = centred_basis(shares, weights)
@@ -82,5 +85,5 @@ def _explained(
     """The variance that orthonormal columns explain, less what as many random ones would."""
     shares = weights / weights.sum()
     explained = np.square(outcomes.T @ (basis * shares[:, None])).sum()
-    by_chance = basis.shape[1] * (shares @ (outcomes * outcomes).sum(axis=1)) / weights.sum()
+    by_chance = basis.shape[1] * (shares @ squared_lengths(outcomes)) / weights.sum()
     return float(explained - by_chance)
