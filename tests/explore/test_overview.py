@@ -137,7 +137,7 @@ def test_disagreements_and_positions_come_from_the_given_predictions(reviews):
     wrong = int(np.argmax(stars == 1))
     stars[wrong], stars[-1] = 4.62, np.nan
     liked = 0.1 + 0.8 * study.values["verdict"]
-    tables = explore_all(study, {"stars": stars, "verdict": np.c_[1 - liked, liked]})[0]
+    tables = explore_all(study, lambda: {"stars": stars, "verdict": np.c_[1 - liked, liked]})[0]
     assert tables["disagreements"].drop("excerpt").rows() == [(wrong, "stars", "1", "4.6")]
     own = stars[groups == 1]
     place = tables["positions"].filter(group="b", covariate="stars").row(0, named=True)

@@ -49,7 +49,7 @@ def apply(
     with serial_blas():
         studied, designs = _with_own_levels(corpus, designs)
         study = study_of(studied, designs, topics)
-        tables, notes = explore(study, corpus, held_out={})
+        tables, notes = explore(study, corpus)
         scores, assigned, seen, score_note = rescore(
             state.predictor, corpus, state.general_tables["scores"], is_training_data
         )

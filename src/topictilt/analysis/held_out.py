@@ -13,6 +13,7 @@ from topictilt.analysis.seen import SeenTexts
 from topictilt.data.corpus import Corpus
 from topictilt.evaluate.cross_validation import cross_predict
 from topictilt.evaluate.scores import calibration, follows, guess, score, score_table, tested_score
+from topictilt.models.base.em import SLACKS
 from topictilt.models.stack import StackedPredictor
 from topictilt.models.stack.base import StackInputs
 from topictilt.models.stack.predictor import HeldOutPredictions
@@ -151,8 +152,9 @@ def _clusters(corpus: Corpus, plan: str) -> np.ndarray:
 
 def _plain_row(model: Any, sample: Corpus, plan: str) -> dict[str, Any]:
     first, plain = sample.options.by[0], clone(model)
-    if "topic_tilt" in plain.get_params():
-        plain.set_params(topic_tilt=False)
+    if plain.get_params().get("topic_tilt"):
+        # It stops as early as the model that it is compared with can.
+        plain.set_params(topic_tilt=False, tol=plain.tol * SLACKS[0])
     groups = sample.groups if plan == UNSEEN else None
     predicted = cross_predict(
         plain,

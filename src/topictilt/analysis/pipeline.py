@@ -1,7 +1,7 @@
 """From a corpus to its results: the steps of a fit."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from topictilt import progress
 from topictilt.analysis import privacy, summary
 from topictilt.analysis.baseline import Baseline
 from topictilt.analysis.documents import Assigned, assign_held_out, documents_table
-from topictilt.analysis.held_out import assess, held_out_summary
+from topictilt.analysis.held_out import Assessment, assess, held_out_summary
 from topictilt.analysis.methods.evidence import describe_evidence
 from topictilt.analysis.methods.fitting import describe_fitting
 from topictilt.analysis.passages import passage_notes, passages_and_mentions
@@ -69,11 +69,25 @@ def fit(plan: RowPlan, options: Options) -> AnalysisState:
     with meanwhile(partial(assess, plan.for_predictor, sample, clone(model)), n_jobs) as assessed:
         with progress.stage("Fitting topics"):
             notes = keywords.notes + _fit_topics(model, designs, plan.for_topics)
-        with progress.stage("Fitting the predictor"):
-            assessment = assessed()
-    assigned = assign_held_out(plan, assessment.predictor, assessment.predictions)
-    study = study_of(sample, designs, model.topics_)
-    found, effect_notes = explore(study, sample, _held_out_in_sample(plan, assigned))
+
+        @cache
+        def predicted() -> tuple[Assessment, Assigned]:
+            with progress.stage("Fitting the predictor"):
+                assessment = assessed()
+            return assessment, assign_held_out(plan, assessment.predictor, assessment.predictions)
+
+        if n_jobs == 1:
+            predicted()  # The predictor needs the most memory, and goes before the tables take any.
+        study = study_of(sample, designs, model.topics_)
+        found, effect_notes = explore(
+            study,
+            sample,
+            held_out=lambda: _held_out_in_sample(plan, predicted()[1]),
+            n_jobs=n_jobs,
+            # Rough refits cannot find DiscLDA's class topics.
+            refit=with_robustness if "n_components" in model.get_params() else None,
+        )
+        assessment, assigned = predicted()
     tables = {
         **found,
         **({} if choice.search is None else {"topic_search": choice.search}),
@@ -87,8 +101,6 @@ def fit(plan: RowPlan, options: Options) -> AnalysisState:
     labels = [*keywords.known, *tables["topics"]["label"][len(keywords.known) :]]
     tables["topics"] = tables["topics"].with_columns(label=pl.Series(labels))
     tables["positions"] = tables["positions"].filter(pl.col("covariate").is_in(assessment.placed))
-    if "n_components" in model.get_params():  # Rough refits cannot find DiscLDA's class topics.
-        tables["topic_effects"] = with_robustness(study, tables["topic_effects"])
     if options.stability:
         scores = _stability(model, designs, plan.for_topics, options.stability)
         tables["topics"] = tables["topics"].with_columns(stability=scores)
@@ -240,14 +252,19 @@ def study_of(corpus: Corpus, designs: Designs, topics: Topics) -> Study:
     )
 
 
-def explore(study: Study, corpus: Corpus, held_out: HeldOut) -> tuple[Tables, list[str]]:
+def explore(study: Study, corpus: Corpus, **of_fit: Any) -> tuple[Tables, list[str]]:
+    """The study's tables, and notes. `of_fit` are the options of `explore_all` that a fit has."""
     options = corpus.options
-    listing: dict[str, Any] = {"n_words": options.words, "ranking": options.ranking}
+    settings = {"n_words": options.words, "ranking": options.ranking, **of_fit}
     with progress.stage("Measuring effects"):
         if not options.by:
             tables, notes = share_tables(study, options.words), list[str]()
+            if refit := of_fit.get("refit"):
+                tables["topic_effects"] = refit(study, tables["topic_effects"])
         else:
-            tables, notes = explore_all(study, held_out, corpus.segments, options.seed, **listing)
+            tables, notes = explore_all(
+                study, segment=corpus.segments, seed=options.seed, **settings
+            )
     return tables | {"effect_columns": effect_columns(study)}, notes
 
 

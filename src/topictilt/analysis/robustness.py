@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from topictilt import progress
 from topictilt.blocks.documents import VECTORS, Block
 from topictilt.evaluate.sketch import Sketch, refine
 from topictilt.evaluate.stability import match_topics, resamples
@@ -37,7 +36,7 @@ def with_robustness(study: Study, effects: pl.DataFrame) -> pl.DataFrame:
     """
     if study.n_topics == 1 or effects["support"].is_null().all():
         return effects
-    with serial_blas(), progress.stage("Checking that effects return"):
+    with serial_blas():
         shares = _returns(study, effects).mean(axis=0).ravel()
     return effects.with_columns(robustness=pl.Series(shares, nan_to_null=True))
 
@@ -59,33 +58,32 @@ def _returns(study: Study, effects: pl.DataFrame) -> np.ndarray:
         Block(sample.counts, columns), design, AXES_PER_TOPIC * n_topics, study.n_jobs
     )
 
-    def refit(part: Sketch, size: int) -> np.ndarray:
+    shares, own = study.assignments.shares, units.assignments.shares[rows]
+
+    def refit(resample: tuple[np.ndarray, int]) -> tuple[np.ndarray, np.ndarray]:
+        kept, step = resample
+        part = sketch if kept.all() else sketch.select(kept[owners])
+        size = n_topics + (step if n_topics - len(topics.keywords) >= _MANY_TOPICS else abs(step))
         words, guide = part.start(size, topics.keywords)
         params = TopicParameters.of(words, levels, tilt, n_jobs=1, contexts=topics.contexts)
-        return refine(part.block, params, guide)[1]
-
-    shares, own = study.assignments.shares, units.assignments.shares[rows]
-    before = _align(own, refit(sketch, n_topics))[0]
+        return _align(own[kept[owners]], refine(part.block, params, guide)[1])
 
     whole = _contrasts(study, shares, np.arange(study.n_documents))
     estimates = effects["estimate"].to_numpy().reshape(whole.shape)
     evidence = _evidence(study, effects).reshape(whole.shape)
-    masks = resamples(
-        study.compared.matrix(study.values)[:, 0], study.groups, study.text_codes, len(_STEPS)
-    )
-
-    def returns(resample: tuple[np.ndarray, int]) -> np.ndarray:
-        kept, step = resample
-        part = sketch.select(sampled := kept[owners])
-        size = n_topics + (step if n_topics - len(topics.keywords) >= _MANY_TOPICS else abs(step))
-        after, likeness = _align(own[sampled], refit(part, size))
+    y = study.compared.matrix(study.values)[:, 0]
+    masks = list(resamples(y, study.groups, study.text_codes, len(_STEPS)))
+    jobs = [(np.ones(len(y), bool), 0), *zip(masks, _STEPS, strict=True)]
+    refits = thread_map(refit, jobs, study.n_jobs)
+    before, returns = next(refits)[0], []
+    for kept, (after, likeness) in zip(masks, refits, strict=True):
+        sampled = kept[owners]
         by_rows = _contrasts(study, shares[kept], np.flatnonzero(kept)) - whole
         by_topics = _contrasts(study, after - before[sampled], owners[sampled])
         ratios = 1 + (by_rows + by_topics) / np.where(estimates == 0, np.inf, estimates)
         q = q_values(2 * special.ndtr(-np.abs(ratios) * evidence))
-        return (likeness >= _SAME_TOPIC) & (ratios > 0) & (q <= DISCOVERY)
-
-    return np.array(list(thread_map(returns, zip(masks, _STEPS, strict=True), study.n_jobs)))
+        returns.append((likeness >= _SAME_TOPIC) & (ratios > 0) & (q <= DISCOVERY))
+    return np.array(returns)
 
 
 def _align(shares: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

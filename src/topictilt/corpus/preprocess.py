@@ -22,7 +22,7 @@ from topictilt.corpus.subwords import Subwords
 from topictilt.corpus.tokens import Texts, Tokens, cut_into_chunks, spread_sample, tokenize
 from topictilt.corpus.vocabulary import VocabularyBuilder, usual_threshold
 from topictilt.errors import TopicTiltError
-from topictilt.threads import thread_map
+from topictilt.threads import meanwhile, thread_map
 
 __all__ = [
     "CountPreprocessor",
@@ -156,15 +156,19 @@ def _choose(
     if groups is not None:
         signatures = builder.block_signatures(phrases, groups)
         notes += describe_signatures(signatures)
-    terms = builder.terms(phrases, least, settings)
-    word_ngrams, known_share = builder.word_features(settings.rich_features)
-    parts: tuple[str, ...] = ("",)
-    subword_ngrams = Ngrams.join([], len(parts))
-    if settings.rich_features:
-        subwords = Subwords.of(builder.lexicon, by_character=is_unsegmented)
-        parts, (subword_ngrams,) = keep_used(subwords.parts, builder.subword_features(subwords))
 
-    names = builder.names(terms)
+    def choose_features() -> tuple[Ngrams, float, tuple[str, ...], Ngrams]:
+        parts: tuple[str, ...] = ("",)
+        of_parts = Ngrams.join([], len(parts))
+        if settings.rich_features:
+            subwords = Subwords.of(builder.lexicon, by_character=is_unsegmented)
+            parts, (of_parts,) = keep_used(subwords.parts, builder.subword_features(subwords))
+        return *builder.word_features(settings.rich_features), parts, of_parts
+
+    with meanwhile(choose_features, builder.n_jobs) as features:
+        terms = builder.terms(phrases, least, settings)
+        names = builder.names(terms)
+        word_ngrams, known_share, parts, subword_ngrams = features()
     words, (blocked, terms, word_ngrams) = keep_used(
         builder.lexicon.words, builder.blocked, terms, word_ngrams
     )

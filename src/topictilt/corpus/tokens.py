@@ -30,6 +30,7 @@ Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 # A document's place in its chunk and a column share 32 bits.
 CHUNK_DOCUMENTS = 1 << (32 - COLUMN_BITS)
 _CHUNK_CHARACTERS = 2_000_000
+_USUAL_SPELLINGS = 60_000  # in a chunk. Tables with room for any number are slow to clear.
 _DOCUMENTS_PER_READ = 256
 _SENTENCE_ENDS = frozenset(".!?\n。！？।؟")
 
@@ -170,15 +171,16 @@ def scan(
     if dotless_i:
         joined = joined.replace("I", "ı")
     text = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-    slots = np.zeros(1 << len(text).bit_length(), np.uint32)
-    ids = np.empty(len(text), np.int32)
+    ids, buffer = np.empty(len(text), np.int32), np.empty(2 * len(text), np.uint32)
     places = np.empty((len(text) if spans else 0, 2), np.int32)
-    hashes = np.zeros(len(text) + 1, np.uint64)
-    totals = np.zeros((len(text) + 1, 2), np.int32)
-    buffer = np.empty(2 * len(text), np.uint32)
-    n_tokens, n_spellings, n_letters = scanner.scan(
-        text, _cut_classes() if is_cut else _classes(), slots, ids, places, hashes, totals, buffer
-    )
+    classes = _cut_classes() if is_cut else _classes()
+    for room in min(_USUAL_SPELLINGS, len(text) + 1), len(text) + 1:
+        slots = np.zeros(2 << room.bit_length(), np.uint32)
+        hashes, totals = np.zeros(room, np.uint64), np.zeros((room, 2), np.int32)
+        found = scanner.scan(text, classes, slots, ids, places, hashes, totals, buffer)
+        n_tokens, n_spellings, n_letters = found
+        if n_tokens:
+            break
     letters = np.append(np.uint32(0), buffer[:n_letters])
     joined_spellings = letters[:-1].tobytes().decode("utf-32-le")
     initials = np.append(np.uint32(0), letters[1:][letters[:-1] == 0])

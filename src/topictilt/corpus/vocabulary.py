@@ -58,7 +58,7 @@ class VocabularyBuilder:
     ) -> None:
         self.lexicon = lexicon
         self.blocked = self.ngrams([])
-        self._chunks, self._word_ids, self._n_jobs = chunks, word_ids, n_jobs
+        self._chunks, self._word_ids, self.n_jobs = chunks, word_ids, n_jobs
         sizes = [len(chunk.ids) for chunk in chunks]
         self._n_tokens = sum(sizes)
         # One large array goes back to the system when it is freed, which many small ones do not.
@@ -87,7 +87,7 @@ class VocabularyBuilder:
             return
         ngrams = self._in_enough_texts(ngrams, self._distinct())
         self.blocked = self.ngrams([self.blocked.sequences, ngrams.sequences])
-        list(thread_map(lambda encoded: ngrams.erase(encoded.words), self._encoded, self._n_jobs))
+        list(thread_map(lambda encoded: ngrams.erase(encoded.words), self._encoded, self.n_jobs))
         vars(self).pop("_word_texts", None)
 
     def phrases(self, least: int) -> Ngrams:
@@ -95,9 +95,7 @@ class VocabularyBuilder:
         share = min(1, _PHRASE_SAMPLE / self._n_tokens)
         sample = _thin(self._without_copies(), share)
         least = max(_LEAST_PHRASE_COUNT, round(least * share))
-        return self._in_enough_texts(
-            find_phrases(sample, self.lexicon, least, self._n_jobs), sample
-        )
+        return self._in_enough_texts(find_phrases(sample, self.lexicon, least, self.n_jobs), sample)
 
     def block_signatures(self, phrases: Ngrams, groups: Membership) -> pl.DataFrame:
         """Block the words and phrases that belong to few groups, and list them."""
@@ -106,7 +104,7 @@ class VocabularyBuilder:
 
         def count(ngrams: Ngrams, chunks: Iterable[EncodedChunk]) -> sparse.csr_array:
             rows = RowStack(groups.matrix.shape[1], len(ngrams))
-            for part in thread_map(partial(ngrams.count, overlap=True), chunks, self._n_jobs):
+            for part in thread_map(partial(ngrams.count, overlap=True), chunks, self.n_jobs):
                 rows.append(part)
             return groups.count_documents(rows.matrix())
 
@@ -127,7 +125,7 @@ class VocabularyBuilder:
         def count(phrases: Ngrams) -> tuple[Ngrams, np.ndarray]:
             ngrams = self.ngrams([phrases.sequences, np.flatnonzero(self.lexicon.is_content)])
             chunks = self._without_copies(keep_short=True)
-            return ngrams, count_documents(ngrams, chunks, self._n_jobs, overlap=False)
+            return ngrams, count_documents(ngrams, chunks, self.n_jobs, overlap=False)
 
         # A phrase that is too rare gives its occurrences back to its words.
         if len(phrases):
@@ -164,7 +162,7 @@ class VocabularyBuilder:
         def encode(chunk: int) -> EncodedChunk:
             return subwords.encode(self._chunks[chunk], self._word_ids[chunk], self._encoded[chunk])
 
-        chunks = thread_map(encode, range(len(self._chunks)), self._n_jobs)
+        chunks = thread_map(encode, range(len(self._chunks)), self.n_jobs)
         sample = _thin(only_originals(chunks, self._originals), _FEATURE_SAMPLE / self._n_tokens)
         singles = _commonest(self._count_singles(sample, len(subwords.parts)))
         if not subwords.by_character:
@@ -216,7 +214,7 @@ class VocabularyBuilder:
         return self._word_texts >= FEWEST_TEXTS
 
     def _in_enough_texts(self, ngrams: Ngrams, chunks: Iterable[EncodedChunk]) -> Ngrams:
-        return ngrams[count_documents(ngrams, chunks, self._n_jobs, overlap=True) >= FEWEST_TEXTS]
+        return ngrams[count_documents(ngrams, chunks, self.n_jobs, overlap=True) >= FEWEST_TEXTS]
 
     @cached_property
     def _word_texts(self) -> np.ndarray:
@@ -234,14 +232,14 @@ class VocabularyBuilder:
 
     def _count_singles(self, chunks: Iterable[EncodedChunk], n_words: int) -> np.ndarray:
         every = Ngrams.join([np.arange(n_words)], n_words)
-        return count_documents(every, chunks, self._n_jobs, overlap=True)
+        return count_documents(every, chunks, self.n_jobs, overlap=True)
 
     def _find_runs(self, singles: Ngrams, sample: Sequence[EncodedChunk]) -> np.ndarray:
         """The commonest pairs and triples of `singles` that enough texts share."""
         runs, counts = [], []
         ngrams = singles
         for _ in range(1, _LONGEST_FEATURE):
-            ngrams, documents = extend(ngrams, sample, FEWEST_TEXTS, self._n_jobs, by_document=True)
+            ngrams, documents = extend(ngrams, sample, FEWEST_TEXTS, self.n_jobs, by_document=True)
             runs.append(ngrams.sequences)
             counts.append(documents)
         order = np.argsort(-np.concatenate(counts), kind="stable")

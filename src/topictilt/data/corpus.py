@@ -174,7 +174,8 @@ class Corpus:
     def plan_folds(self, groups: np.ndarray | None) -> np.ndarray:
         size, labels = self.n_documents, self.values[self.options.covariates[0]]
         n_entries = self.counts.n_feature_entries * size // len(self.in_use)
-        n_folds = count_folds(n_entries, groups is not None)
+        n_classes = max((len(self.columns[name].levels) for name in self.options.by), default=0)
+        n_folds = count_folds(n_entries, groups is not None, n_classes)
         # Groups keep an author's repeats together already, and families would chain the groups.
         together = self.families if groups is None else self.copies
         folds = assign_folds(size, n_folds, self.options.seed, groups, together, labels)

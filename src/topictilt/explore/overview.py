@@ -1,5 +1,7 @@
 """Every table that describes a fitted model and its documents."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -20,37 +22,46 @@ from topictilt.explore.quotes.excerpts import Library
 from topictilt.explore.quotes.vocabulary import vocabulary
 from topictilt.explore.study import HeldOut, Study, Subsample
 from topictilt.tables import Tables
-from topictilt.threads import serial_blas
+from topictilt.threads import meanwhile, serial_blas
+
+Refit = Callable[[Study, pl.DataFrame], pl.DataFrame]
 
 
 def explore_all(
     study: Study,
-    held_out: HeldOut | None = None,
+    held_out: Callable[[], HeldOut] = dict,
     segment: pl.Series | None = None,
     seed: int = 0,
     quotes: bool = True,
+    n_jobs: int | None = 1,
+    refit: Refit | None = None,
     **listing: Any,
 ) -> tuple[Tables, list[str]]:
     """The tables, and notes for the user.
 
-    held_out: each `by` column's held-out predictions
+    held_out: gives each `by` column's held-out predictions. It is called last, and may wait.
     segment: a value for each document, by which importance is broken down
     quotes: whether to make the tables that quote documents
+    n_jobs: with more than one, tables are made side by side, which takes more memory
+    refit: fills in the `robustness` of topic effects
     listing: the options of `effect_tables`
     """
+    sample = Subsample.draw(study)
     with serial_blas():
-        tables, notes = effect_tables(study, **listing)
-        unmeasured = pl.lit(None, pl.Float64)  # It takes refits, which only a fit makes.
-        tables["topic_effects"] = tables["topic_effects"].with_columns(robustness=unmeasured)
-        with progress.stage("Describing topics"):
-            sample = Subsample.draw(study)
-            tables |= describe(sample, held_out or {}, segment, seed)
-        if study.preprocessor is not None:
-            tables["vocabulary"] = vocabulary(study)
-        if study.texts is not None and study.preprocessor is not None:
-            with progress.stage("Finding examples"):
-                tables["followers"] = word_search.followers(sample)
-                tables |= quote(sample, held_out or {}, tables) if quotes else {}
+        _ = study.assignments, study.shares  # Both threads need them.
+        with meanwhile(partial(describe, sample, segment, seed), n_jobs) as described:
+            tables, notes = effect_tables(study, **listing)
+            with progress.stage("Describing topics"):
+                tables |= described()
+        effects = tables["topic_effects"].with_columns(robustness=pl.lit(None, pl.Float64))
+        with meanwhile(lambda: refit(study, effects) if refit else effects, n_jobs) as checked:
+            if study.texts is not None and study.preprocessor is not None:
+                with progress.stage("Finding examples"):
+                    tables["followers"] = word_search.followers(sample)
+                    tables |= quote(sample, held_out, tables) if quotes else {}
+            with progress.stage("Checking that effects return"):
+                tables["topic_effects"] = checked()
+        tables["positions"] = positions(study, held_out())
     if segment is not None and tables["segment_importance"].is_empty():
         notes.append(
             f"Nothing is broken down by '{segment.name}', which is empty or is itself the only "
@@ -59,7 +70,7 @@ def explore_all(
     return tables, notes
 
 
-def describe(sample: Subsample, held_out: HeldOut, segment: pl.Series | None, seed: int) -> Tables:
+def describe(sample: Subsample, segment: pl.Series | None, seed: int) -> Tables:
     study = sample.study
     covariances = topic_summary.share_covariances(study)
     return {
@@ -73,11 +84,11 @@ def describe(sample: Subsample, held_out: HeldOut, segment: pl.Series | None, se
         "segment_importance": segment_importance(study, segment),
         **divergence_tables(sample, with_default(study, segment), seed),
         "topic_curves": topic_curves(study),
-        "positions": positions(study, held_out),
+        **({} if study.preprocessor is None else {"vocabulary": vocabulary(study)}),
     }
 
 
-def quote(sample: Subsample, held_out: HeldOut, tables: Tables) -> Tables:
+def quote(sample: Subsample, held_out: Callable[[], HeldOut], tables: Tables) -> Tables:
     library = texts = Library(sample.study)
     if is_cut := sample.study.cut is not None:
         sample = Subsample.draw(sample.study.of_passages)
@@ -86,6 +97,6 @@ def quote(sample: Subsample, held_out: HeldOut, tables: Tables) -> Tables:
     listed = [term for table in lists for term in table["term"].unique(maintain_order=True)]
     return {
         **example_tables(library, tables["words"], is_cut),
-        "disagreements": disagreements(texts, held_out),
         "term_examples": word_search.term_examples(library, sample, listed),
+        "disagreements": disagreements(texts, held_out()),
     }

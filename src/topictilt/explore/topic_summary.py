@@ -11,6 +11,7 @@ from topictilt.inference.frex import exclusivity, frex_terms, ownership
 from topictilt.inference.levels import Scaling
 from topictilt.kernels.effects import divide_by_probability
 from topictilt.kernels.lanes import pad
+from topictilt.kernels.products import product
 from topictilt.kernels.sparse import sparse_rows
 
 _UNUSED = 0.05  # of an even share. So is a topic with less than one word.
@@ -58,7 +59,7 @@ def topic_uses(sample: Subsample) -> tuple[np.ndarray, np.ndarray]:
 
     def total(values: np.ndarray) -> np.ndarray:
         weights = (values * study.unit_weights[sample.rows]).astype(np.float32)
-        return (words * (ratios.T @ (pull * weights[:, None]))).T.astype(float)
+        return (words * product(ratios, pull * weights[:, None], transposed=True)).T.astype(float)
 
     # A topic that no document of the sample uses is described by the model's words.
     uses = total(np.ones(len(pull))) + 1e-6 * study.topics.words + 1e-30

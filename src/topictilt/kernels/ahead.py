@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, typeof, types
 
-from topictilt.kernels import effects, estep, mstep, prevalence, response, ridge
+from topictilt.kernels import effects, estep, mstep, prevalence, products, response, ridge
 from topictilt.kernels.compile import awaits_compiling
 from topictilt.kernels.sparse import SparseRows
 
@@ -22,6 +22,7 @@ from topictilt.kernels.sparse import SparseRows
 # then an array's number of axes. S is `SparseRows`, and P `Penalties`.
 ARGUMENTS: dict[Any, str] = {
     mstep.maximise: "q q S f1 f2 f2 f2 f3 P ? ? f2 f2 i1 f3 f2 f1 f2 f1 f3 f1",
+    products.multiply: "S f2 ? f2",
     estep.expect: "S f1 f2 f2 i1 f2 i1 S i1 f3 q d f2 d1 d2 f2 f3 f2 q1 f1 f2",
     prevalence.count_draws: "f2 f2 i1 f1 ? f2 d1",
     response.solve_response: "f2 f1 d1 f2 f2 d1 f2",

@@ -7,8 +7,6 @@ For document d and term w, topic k's responsibility is proportional to
 Responsibilities are never stored. Every array's topic axis is padded with zeros to whole vectors.
 """
 
-from typing import Any
-
 import numpy as np
 
 from topictilt.kernels.compile import inline, kernel
@@ -16,6 +14,7 @@ from topictilt.kernels.lanes import (
     LANES,
     absolute,
     exp,
+    item,
     load,
     log,
     splat,
@@ -32,12 +31,6 @@ _AHEAD = 8  # terms, whose rows are asked for while earlier ones are worked on
 
 
 @inline
-def _item(array: np.ndarray, place: int) -> Any:
-    """An unsigned index spares the test for a negative one, which costs a quarter of a sweep."""
-    return array[np.uint64(place)]
-
-
-@inline
 def _explain(
     table: np.ndarray,
     rows: np.ndarray,
@@ -49,12 +42,12 @@ def _explain(
 ) -> None:
     """Each term's probability under the weights, and its count over that probability."""
     for j in range(0, n, GROUP):
-        r0, r1, r2, r3 = _item(rows, j), _item(rows, j + 1), _item(rows, j + 2), _item(rows, j + 3)
+        r0, r1, r2, r3 = item(rows, j), item(rows, j + 1), item(rows, j + 2), item(rows, j + 3)
         r4, r5, r6, r7 = (
-            _item(rows, j + 4),
-            _item(rows, j + 5),
-            _item(rows, j + 6),
-            _item(rows, j + 7),
+            item(rows, j + 4),
+            item(rows, j + 5),
+            item(rows, j + 6),
+            item(rows, j + 7),
         )
         p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = splat(TINY)
         for k in range(0, weights.size, LANES):
@@ -87,10 +80,10 @@ def _recount(
     for k in range(0, weights.size, LANES):
         a = b = c = d = splat(0)
         for j in range(0, n, 4):
-            a += load(table, _item(rows, j) + k) * _item(ratios, j)
-            b += load(table, _item(rows, j + 1) + k) * _item(ratios, j + 1)
-            c += load(table, _item(rows, j + 2) + k) * _item(ratios, j + 2)
-            d += load(table, _item(rows, j + 3) + k) * _item(ratios, j + 3)
+            a += load(table, item(rows, j) + k) * item(ratios, j)
+            b += load(table, item(rows, j + 1) + k) * item(ratios, j + 1)
+            c += load(table, item(rows, j + 2) + k) * item(ratios, j + 2)
+            d += load(table, item(rows, j + 3) + k) * item(ratios, j + 3)
         count = (a + b + (c + d)) * load(weights, k)
         moved += absolute(count - load(topic_counts, at + k))
         store(topic_counts, at + k, count)
@@ -133,8 +126,8 @@ def expect(
         level, prior, at = levels[d], prior_levels[d] * width, d * width
         for i in range(n):
             j = np.uint64(i)
-            counts[j] = _item(values, start + i)
-            rows[j] = (i if has_deviations else _item(terms, start + i)) * width
+            counts[j] = item(values, start + i)
+            rows[j] = (i if has_deviations else item(terms, start + i)) * width
         store(counts, n, splat(0))
         for i in range(n, n + GROUP):
             rows[np.uint64(i)] = 0
@@ -145,17 +138,17 @@ def expect(
 
         first, last = features.pointers[level], features.pointers[level + 1]
         for i in range(n if has_deviations else 0):
-            term, soon = _item(terms, start + i), _item(terms, min(start + i + _AHEAD, end))
-            slot = _item(slots, term)
+            term, soon = item(terms, start + i), item(terms, min(start + i + _AHEAD, end))
+            slot = item(slots, term)
             for k in range(0, width, LANES):
                 prefetch(words, soon * width + k)
-                prefetch(deviations, _item(slots, soon) * slot_size + k)
+                prefetch(deviations, item(slots, soon) * slot_size + k)
                 row = load(words, term * width + k)
                 if slot >= 0:
                     shift = splat(0)
                     for f in range(first, last):
-                        place = slot * slot_size + _item(features.indices, f) * width + k
-                        shift += load(deviations, place) * _item(features.values, f)
+                        place = slot * slot_size + item(features.indices, f) * width + k
+                        shift += load(deviations, place) * item(features.values, f)
                     row *= exp(shift)
                 store(table, i * width + k, row)
 
@@ -182,8 +175,8 @@ def expect(
         for k in range(0, width, LANES):
             store(weights, k, load(weights, k) * sample_weights[d])
         for i in range(n):
-            row, ratio, place = _item(rows, i), _item(ratios, i), _item(terms, start + i) * width
-            soon = _item(terms, min(start + i + _AHEAD, end)) * width
+            row, ratio, place = item(rows, i), item(ratios, i), item(terms, start + i) * width
+            soon = item(terms, min(start + i + _AHEAD, end)) * width
             for k in range(0, width, LANES):
                 prefetch(word_counts, soon + k)
                 count = load(table, row + k) * load(weights, k) * ratio
@@ -191,9 +184,9 @@ def expect(
         for f in range(first, last):
             x, column = features.values[f], features.indices[f] * width
             for i in range(n):
-                slot = _item(slots, _item(terms, start + i))
-                soon = _item(slots, _item(terms, min(start + i + _AHEAD, end))) * slot_size + column
-                row, ratio, place = _item(rows, i), _item(ratios, i) * x, slot * slot_size + column
+                slot = item(slots, item(terms, start + i))
+                soon = item(slots, item(terms, min(start + i + _AHEAD, end))) * slot_size + column
+                row, ratio, place = item(rows, i), item(ratios, i) * x, slot * slot_size + column
                 for k in range(0, width if slot >= 0 else 0, LANES):
                     prefetch(deviation_counts, soon + k)
                     moment = load(table, row + k) * load(weights, k) * ratio

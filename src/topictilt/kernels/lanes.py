@@ -99,13 +99,18 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _place(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array_type, offset_type = signature.args[:2]
-    if array_type.dtype != types.float32 or array_type.layout != "C":
-        raise TypeError("Lanes need a C-contiguous float32 array")
+    if array_type.layout != "C":
+        raise TypeError("A flat offset needs a C-contiguous array")
     data = context.make_array(array_type)(context, builder, values[0]).data
-    offset = context.cast(builder, values[1], offset_type, types.intp)
-    return builder.bitcast(builder.gep(data, [offset]), _FLOATS.as_pointer())
+    return builder.gep(data, [context.cast(builder, values[1], offset_type, types.intp)])
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    if signature.args[0].dtype != types.float32:
+        raise TypeError("Lanes need a float32 array")
+    return builder.bitcast(_place(context, builder, signature, values), _FLOATS.as_pointer())
 
 
 @intrinsic
@@ -122,6 +127,16 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return types.void(array, offset, _lanes), emit
+
+
+@intrinsic
+def item(typing: Any, array: Any, offset: Any) -> Any:
+    """One number of any C-contiguous array. Indexing would first test for a negative offset."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_place(context, builder, signature, values))
+
+    return array.dtype(array, offset), emit
 
 
 @intrinsic

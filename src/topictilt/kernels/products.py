@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from topictilt.kernels.compile import kernel
-from topictilt.kernels.lanes import LANES, aligned_zeros, load, pad, padded, splat, store
+from topictilt.kernels.lanes import LANES, aligned_zeros, item, load, pad, padded, splat, store
 from topictilt.kernels.sparse import SparseRows, sparse_rows
 
 
@@ -32,15 +32,14 @@ def multiply(rows: SparseRows, dense: np.ndarray, transposed: bool, result: np.n
             if transposed:
                 own = load(dense, row * width + k)
                 for i in range(first, last):
-                    place = indices[np.uint64(i)] * width + k
-                    store(result, place, load(result, place) + own * values[np.uint64(i)])
+                    place = item(indices, i) * width + k
+                    store(result, place, load(result, place) + own * item(values, i))
             else:
                 # Two sums, so that an addition need not wait for the one before it.
                 even = odd = splat(0)
                 for i in range(first, last - 1, 2):
-                    j, after = np.uint64(i), np.uint64(i + 1)
-                    even += load(dense, indices[j] * width + k) * values[j]
-                    odd += load(dense, indices[after] * width + k) * values[after]
+                    even += load(dense, item(indices, i) * width + k) * item(values, i)
+                    odd += load(dense, item(indices, i + 1) * width + k) * item(values, i + 1)
                 if (last - first) % 2:
                     even += load(dense, indices[last - 1] * width + k) * values[last - 1]
                 store(result, row * width + k, even + odd)

@@ -13,6 +13,7 @@ from topictilt.kernels.lanes import (
     LANES,
     absolute,
     exp,
+    item,
     load,
     log,
     maximum,
@@ -35,6 +36,11 @@ def _prefetch_row(table: np.ndarray, feature: int) -> None:
     prefetch(table, feature * ROW + LANES)
 
 
+@inline
+def _value(values: np.ndarray, counts: np.ndarray, entry: int) -> float:
+    return item(values, int(min(item(counts, entry), np.float32(LARGEST_COUNT))))
+
+
 @kernel
 def count_sides(
     indptr: np.ndarray,
@@ -49,8 +55,8 @@ def count_sides(
         high = load(sides, codes[document] * ROW) * weights[document]
         low = load(sides, codes[document] * ROW + LANES) * weights[document]
         for entry in range(indptr[document], indptr[document + 1]):
-            _prefetch_row(table, indices[min(entry + _AHEAD, len(indices) - 1)])
-            row = indices[entry] * ROW
+            _prefetch_row(table, item(indices, min(entry + _AHEAD, len(indices) - 1)))
+            row = item(indices, entry) * ROW
             store(table, row, load(table, row) + high)
             store(table, row + LANES, load(table, row + LANES) + low)
 
@@ -100,13 +106,15 @@ def sweep(
     otherwise by the root of its number of features. `goals` (codes x 3 x 16) holds the target and
     the bounds of the dual: bounds of zero hold a document out of a lane.
     """
-    for document in order:
+    for place, document in enumerate(order):
         first, last = indptr[document], indptr[document + 1]
+        following = order[min(place + 1, len(order) - 1)]
+        shift, end = indptr[following] - first, indptr[following + 1] - 1
         score, square = splat(0.0), splat(0.0)
         for entry in range(first, last):
-            _prefetch_row(table, indices[min(entry + _AHEAD, last - 1)])
-            row = indices[entry] * ROW
-            value = values[int(min(counts[entry], LARGEST_COUNT))]
+            _prefetch_row(table, item(indices, min(entry + _AHEAD, last - 1)))
+            row = item(indices, entry) * ROW
+            value = _value(values, counts, entry)
             score += load(table, row) * value
             square += load(table, row + LANES) * (value * value)
         length = square if unit_length else splat(last - first)
@@ -124,6 +132,9 @@ def sweep(
         step = (moved - dual) * shrink
         if total(absolute(step)) > 0:
             for entry in range(first, last):
-                row = indices[entry] * ROW
-                value = values[int(min(counts[entry], LARGEST_COUNT))]
+                # These rows are at hand, which leaves time to fetch the next document's.
+                _prefetch_row(table, item(indices, max(min(entry + shift, end), 0)))
+                prefetch(counts, entry + shift)
+                row = item(indices, entry) * ROW
+                value = _value(values, counts, entry)
                 store(table, row, load(table, row) + load(table, row + LANES) * (step * value))

@@ -60,9 +60,11 @@ def scan(
 ) -> tuple[int, int, int]:
     """Fill the last five arrays, and return how many tokens, spellings and letters they hold.
 
+    It stops early, with no tokens, if `hashes` has no room for another spelling.
+
     text: code points, with an END character after every document
     classes: the class of every code point
-    slots: a zeroed hash table, its size a power of two above the number of distinct spellings
+    slots: a zeroed hash table, its size a power of two above that of `hashes`
     ids: each token's spelling, where spelling 0 ends a document
     spans: tokens x 2, each token's start and end; left alone if it has no rows
     hashes: each spelling's 64-bit hash, which is its identity
@@ -131,6 +133,8 @@ def scan(
             while slots[slot] != 0 and hashes[slots[slot]] != digest:
                 slot = (slot + one) & mask
             if slots[slot] == 0:
+                if n_spellings == len(hashes):
+                    return 0, n_spellings, n_letters
                 slots[slot] = n_spellings
                 hashes[n_spellings] = digest
                 n_spellings += 1

@@ -14,6 +14,7 @@ UNCHECKED = "given data"  # which may include rows that the predictor learnt fro
 N_FOLDS = 5
 _SMALL_CORPUS_FOLDS = 8
 _SMALL_CORPUS_NONZEROS = 16_000_000
+_USUAL_MODELS = 5  # A label costs about so many linear models, or one for each of more classes.
 _BALANCED_UNITS = 2_000  # Balancing is a Python loop, and smaller units even out by themselves.
 _ENOUGH_GROUPS = 25  # five to a fold
 
@@ -26,13 +27,14 @@ def are_few(groups: np.ndarray) -> bool:
     return bool(len(groups) ** 2 < _ENOUGH_GROUPS * np.square(np.bincount(groups)).sum())
 
 
-def count_folds(nonzeros: int, grouped: bool = False) -> int:
+def count_folds(nonzeros: int, grouped: bool = False, n_classes: int = 0) -> int:
     """How many folds suit a matrix of features with this many entries.
 
     A small corpus misses a held-out fifth enough to understate its score, and can afford more.
     Folds of groups are nested, at a cost that grows with the square of their number.
     """
-    return _SMALL_CORPUS_FOLDS if nonzeros <= _SMALL_CORPUS_NONZEROS and not grouped else N_FOLDS
+    is_small = nonzeros * max(n_classes / _USUAL_MODELS, 1) <= _SMALL_CORPUS_NONZEROS
+    return _SMALL_CORPUS_FOLDS if is_small and not grouped else N_FOLDS
 
 
 def assign_folds(

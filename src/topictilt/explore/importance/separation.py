@@ -17,6 +17,7 @@ from topictilt.explore.importance.association import (
 )
 from topictilt.explore.study import Subsample
 from topictilt.inference.coherence import top_terms
+from topictilt.kernels.products import product
 from topictilt.stats.folds import out_of_fold
 from topictilt.stats.linear import members
 from topictilt.stats.robust import single_coefficient
@@ -88,7 +89,10 @@ def _cross_fit(sample: Subsample, target: np.ndarray, folds: np.ndarray) -> np.n
     masses = masses.astype(np.float32)
     parts = {fold: ratios[folds == fold] for fold in np.unique(folds)}
     sums = {
-        fold: [part.T @ values[folds == fold] for values in (masses, masses * target)]
+        fold: [
+            product(part, values[folds == fold], transposed=True)
+            for values in (masses, masses * target)
+        ]
         for fold, part in parts.items()
     }
 
@@ -101,7 +105,7 @@ def _cross_fit(sample: Subsample, target: np.ndarray, folds: np.ndarray) -> np.n
         totals -= uses * (totals.sum(axis=0) / np.maximum(uses.sum(axis=0), 1e-30))
         totals *= words / (uses + np.float32(1e-6))
         part, own = parts[fold], shares[test]
-        return own * (part @ totals) / (own * (part @ words) + 1)
+        return own * product(part, totals) / (own * product(part, words) + 1)
 
     return out_of_fold(fit_predict, folds).astype(np.float32)
 

@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-5  # of an eigenvalue, against the largest
 _MANY_AXES = 128
 _PRODUCTS, _ROUGH_PRODUCTS = 6, 3
 _MOST_GAIN = 1e7  # of one axis over another between orthogonalisations: what float32 can hold
-_MOST_ROTATIONS, _ROUGH_ROTATIONS = 200, 60
+_MOST_ROTATIONS, _ROUGH_ROTATIONS, _MOMENTUM = 100, 16, 0.7
 _STEPS, _SHARPNESS = 3, 20.0  # of k-means. More steps move the topics of short texts about.
 
 
@@ -203,17 +203,25 @@ def guide_along(vectors: np.ndarray, places: np.ndarray, weights: np.ndarray) ->
 
 
 def varimax(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Rotate so that each row loads on few columns (Kaiser 1958), with the long tails positive."""
+    """Rotate so that each row loads on few columns (Kaiser 1958), with the long tails positive.
+
+    Each step takes the rotation nearest to the criterion's gradient. Taking that gradient a little
+    ahead, along the last step (Nesterov 1983), halves the number of steps.
+    """
     weights = (weights / weights.sum()).astype(places.dtype)
-    loadings, weighted, reached = places, places.T * weights, 0.0
+    rotation = ahead = np.eye(places.shape[1], dtype=places.dtype)
     most = _ROUGH_ROTATIONS if AXES_PER_TOPIC * places.shape[1] > _MANY_AXES else _MOST_ROTATIONS
-    for _ in range(most if places.size else 0):
+    weighted = places.T * weights
+    for count in range(most if places.size else 0):
+        loadings = places @ ahead
         squares = loadings * loadings
         squares -= weights @ squares
         squares *= loadings
-        left, sizes, right = np.linalg.svd(weighted @ squares)
-        loadings = places @ (left @ right)
-        if sizes.sum() <= reached * (1 + 1e-5):
+        left, _, right = np.linalg.svd(weighted @ squares)
+        step = left @ right - rotation
+        rotation = rotation + step
+        if np.square(step).sum() < _NEGLIGIBLE * len(step):
             break
-        reached = sizes.sum()
+        ahead = rotation + _MOMENTUM * step if count else rotation
+    loadings = places @ rotation
     return np.where(weights @ (loadings * loadings * loadings) < 0, -loadings, loadings)

@@ -23,7 +23,7 @@ _BATCH_ONLY = "Topic-specific tilt and prevalence need fit with method='batch'."
 _PATIENCE = 12
 # Deviations follow the topics as these drift from their start, with no gain on held-out text.
 # The more parameters there are for each token, the sooner a pass fits nothing but noise.
-_SLACK_PER_PARAMETER, _SLACKS = 300, (10, 80)
+_SLACK_PER_PARAMETER, SLACKS = 300, (10, 80)
 
 
 class EMTopicModel(TopicModel):
@@ -84,7 +84,7 @@ class EMTopicModel(TopicModel):
                 settings = self._settings(patience=_PATIENCE)
                 if covariates.n_specific:
                     per_token = self.n_components * documents.n_terms / max(n_tokens, 1)
-                    slack = np.clip(_SLACK_PER_PARAMETER * per_token, *_SLACKS)
+                    slack = np.clip(_SLACK_PER_PARAMETER * per_token, *SLACKS)
                     settings = replace(settings, tolerance=self.tol * slack)
                 fit = fit_batch(documents, covariates, settings, start)
             self.topics_, self.history_ = fit

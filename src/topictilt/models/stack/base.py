@@ -103,7 +103,9 @@ class StackedModel(CountEstimator):
         y, weights, copies = y[is_used], weights[is_used], np.arange(is_used.sum())
         if folds is None or not folds.any():  # A single fold would leave nothing to train on.
             texts = _codes(duplicates, is_used, "duplicates")
-            evidence, rows, copies, folds = _plan(evidence, y, groups, texts, seed)
+            evidence, rows, copies, folds = _plan(
+                evidence, y, groups, texts, seed, self._levels(y)[1]
+            )
             y, weights = y[rows], np.bincount(copies, weights)
         elif folds.max() >= _MOST_FOLDS:
             raise TopicTiltError(
@@ -223,6 +225,7 @@ def _plan(
     groups: np.ndarray | None,
     texts: np.ndarray | None,
     seed: int,
+    n_scores: int,
 ) -> tuple[StackInputs, np.ndarray, np.ndarray, np.ndarray]:
     """The distinct rows' evidence, their positions, each row's place among them, and their folds.
 
@@ -237,7 +240,7 @@ def _plan(
     _, rows, copies = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     if len(rows) < 2:
         rows = copies = np.arange(len(y))
-    n_folds = count_folds(documents.nonzeros, groups is not None)
+    n_folds = count_folds(documents.nonzeros, groups is not None, n_scores)
     groups = None if groups is None else groups[rows]
     folds = assign_folds(len(rows), n_folds, seed, groups, texts[rows], labels[rows])
     if not folds.any() and groups is not None:
