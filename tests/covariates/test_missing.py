@@ -89,3 +89,10 @@ def test_missing_names_further_values():
     assert_array_equal(read([0.0, 1.0, 10.0, 0.5], missing=["0"])[1], [np.nan, 1, 10, 0.5])
     for name in "3", "Other (say)":
         assert read(["1 - a", "2 - b", "3 - Other (say)"], missing=[name])[0].levels == ("a", "b")
+
+
+@pytest.mark.parametrize("name", ["Don’t know", "–", "€0", "(none)", "?", "<1"])
+def test_a_missing_value_may_hold_any_punctuation(name):
+    column, values, _ = read(["a", "b", name] * 5, missing=[name])
+    assert column.levels == ("a", "b")
+    assert_array_equal(np.isnan(values), [False, False, True] * 5)

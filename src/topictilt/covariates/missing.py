@@ -1,6 +1,5 @@
 """Values that stand for no value: those that the user names, and codes far outside a scale."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +28,7 @@ _TAILED = 0.3
 def named_missing(series: pl.Series, missing: Sequence[str]) -> pl.Series:
     """A mask of the cells that are one of these. "9 - Refused" answers to 9 and to Refused."""
     names = label_keys(as_labels(pl.Series(missing, dtype=pl.String))).drop_nulls()
-    either = "|".join(re.sub(r"([^\w\s<>])", r"\\\1", name) for name in names)
+    either = "|".join(map(pl.escape_regex, names))
     pattern = rf"^(?:-?[0-9]+ - )?(?:{either})(?: - .*|\.0+|[ t]00:00:00.*)?$"
     return label_keys(as_labels(series)).str.contains(pattern).fill_null(False)
 
