@@ -66,3 +66,16 @@ def test_the_command(analysis, coded, tmp_path, monkeypatch):
     assert 0 in pl.read_csv("codes_disagreements.csv")["row"]
     with pytest.raises(tt.TopicTiltError, match="blank in every row"):
         analysis.validate(coded.with_columns(code=pl.lit(" ")), "code")
+
+
+def test_the_command_keeps_an_input_in_the_home_folder(
+    analysis, coded, tmp_path, monkeypatch, capsys
+):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    analysis.save("~/model.tilt")
+    coded.write_csv(tmp_path / "coded.csv")
+    with pytest.raises(SystemExit):
+        main(["validate", "~/model.tilt", "~/coded.csv", "--codes", "code", "--out=~/coded.csv"])
+    assert "would overwrite the input" in capsys.readouterr().err
+    assert (tmp_path / "coded.csv").read_bytes() == coded.write_csv().encode()

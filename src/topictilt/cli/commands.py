@@ -324,7 +324,8 @@ def validate(
     paths = []
     if out is not None:
         check_table_path(out)
-        paths = [out.with_stem(out.stem + end) for end in ("", "_matches", "_disagreements")]
+        ends = "", "_matches", "_disagreements"
+        paths = [out.expanduser().with_stem(out.stem + end) for end in ends]
         check_not_input(paths, data, model)
     found = _load(model, text, None, encoder).validate(
         data, codes, separator=separator, encoding=encoding, header=header
