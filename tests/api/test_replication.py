@@ -42,6 +42,15 @@ def test_the_recorded_command_and_replicate_give_the_same_tables(place, monkeypa
     assert eval(record["call"]).topics().equals(tt.load("first/model.tilt").topics())
 
 
+@pytest.mark.parametrize("record", ["first", "first/summary.json", "first/model.tilt"])
+def test_only_the_recorded_folder_is_refused_as_the_output(place, record, monkeypatch):
+    monkeypatch.chdir(place)
+    with pytest.raises(tt.TopicTiltError, match="replace the recorded results"):
+        tt.replicate(record, out="first")
+    with pytest.raises(tt.TopicTiltError, match="No file or folder matches 'absent"):
+        tt.replicate(record, "absent.csv", out=".")
+
+
 def test_the_record_has_no_folder_or_stop_word(place):
     text = (place / "first/summary.json").read_text()
     record = json.loads(text)["replication"]

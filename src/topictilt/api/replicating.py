@@ -74,7 +74,7 @@ def run_replication(
     summary = _summary_of(record)
     if out is not None and isinstance(record, str | os.PathLike):
         place, folder = (Path(each).expanduser().resolve() for each in (record, out))
-        if folder in (place, place.parent):
+        if folder == (place if place.is_dir() else place.parent):
             raise TopicTiltError("That would replace the recorded results. Choose another --out.")
     recorded = summary[RECORD]
     given = {name: value for name, value in given.items() if value is not None}
