@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import topictilt as tt
+from topictilt.analysis.replication import _command
 from topictilt.cli import main
 from topictilt.data.checksums import cell_sums, column_checksums
 from topictilt.options import Options
@@ -49,6 +50,21 @@ def test_only_the_recorded_folder_is_refused_as_the_output(place, record, monkey
         tt.replicate(record, out="first")
     with pytest.raises(tt.TopicTiltError, match="No file or folder matches 'absent"):
         tt.replicate(record, "absent.csv", out=".")
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        ("stars", "stars"),
+        ("how it's rated", '"how it\'s rated"'),
+        ('size="S","M"', r'"size=\"S\",\"M\""'),
+        ("cost in $US", "'cost in $US'"),
+    ],
+)
+def test_the_command_has_double_quotes_where_they_are_safe(value, written):
+    command = _command("my reviews.csv", {"by": [value]})
+    assert command == f'topictilt fit "my reviews.csv" --by {written} --out replication'
+    assert shlex.split(command)[4] == value
 
 
 def test_the_record_has_no_folder_or_stop_word(place):

@@ -1,6 +1,7 @@
 """The record from which a fit can be run again. It names no folder, and holds no document."""
 
 import platform
+import re
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
@@ -127,4 +128,11 @@ def _command(data: str, chosen: dict[str, Any]) -> str:
             continue
         for text in map(str, value if isinstance(value, list) else [value]):
             words += [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]
-    return shlex.join([*words, "--out", "replication"])
+    return " ".join(map(_quoted, [*words, "--out", "replication"]))
+
+
+def _quoted(word: str) -> str:
+    """In double quotes, since cmd.exe passes single ones on, unless sh would expand it there."""
+    if (for_sh := shlex.quote(word)) == word or re.search(r"[$`!\\]", word):
+        return for_sh
+    return '"' + word.replace('"', '\\"') + '"'
