@@ -217,3 +217,10 @@ def test_encoding_and_header_reach_every_command(reviews, tmp_path):
     for read in pd.read_csv, pl.read_csv, lambda path: read_table(path).frame:
         assert list(read(tmp_path / "out.csv")["column_1"]) == accented["text"].to_list()
     assert tt.load(model).predict(data, encoding="cp852").height == reviews.height
+
+
+def test_columns_from_file_names_come_in_the_order_asked(tmp_path):
+    for name in "a_b_c_d_e_2009.txt", "f_g_h_i_j_2010.txt":
+        (tmp_path / name).write_text("The soup was cold.")
+    names = ["name_3", "year", "name_1", "name_5", "name_2", "name_4"]
+    assert read_table(tmp_path, ["text", *names]).frame.columns == ["file", *names, "text"]

@@ -90,7 +90,7 @@ def document_pieces(
         _FOLDER: [(path and _printable("/".join(path.parts[:-1]))) or None for path in relative],
     }
     present = set(map(fold, frame.columns))
-    for name in {*metadata_columns(required), *request.optional} if not metadata else ():
+    for name in (*metadata_columns(required), *request.optional) if not metadata else ():
         supplied.setdefault(name, [_from_name(file, fold(name)) for file in files])
         if name in required and not any(supplied[name]):
             raise MissingColumnError(
