@@ -118,6 +118,15 @@ def test_an_encoding_can_be_named(saved, monkeypatch):
         read_table(path, NAMES, encoding="russian")
 
 
+@pytest.mark.parametrize("first", ["plain,1\n", 'a 12" pizza,1\n'])
+def test_accents_past_the_detected_bytes_are_never_misread(saved, monkeypatch, first):
+    monkeypatch.setattr("topictilt.read.text._DETECTED_BYTES", 100)
+    path = saved(f"text,stars\n{first * 50}café,2\n".encode("cp1252"))
+    for read in read_table, read_batches:
+        with pytest.raises(TopicTiltError, match=r'the wrong one .* encoding="cp1252"'):
+            list(read(path, NAMES))
+
+
 def test_notes_account_for_every_skipped_row(saved):
     content = "Export\n" + as_csv([ROWS[0], (None, None), ROWS[2]], delimiter=";") + "Total;5\n"
     assert read_table(saved(content), NAMES).notes == (

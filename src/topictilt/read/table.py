@@ -96,8 +96,8 @@ def reading(source: str) -> Iterator[None]:
         raise TopicTiltError(f"{source} does not fit in memory. Split it into files.") from None
     except UnicodeError as error:
         raise TopicTiltError(
-            f"{source} is damaged or mixes character encodings ({error}). Name its encoding with "
-            "--encoding, or save it again as UTF-8."
+            f"{source} is damaged, mixes character encodings or was read in the wrong one "
+            f"({error}). Name the right one, such as --encoding cp1252, or save it again as UTF-8."
         ) from error
     except (
         OSError,
