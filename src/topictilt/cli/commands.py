@@ -1,7 +1,7 @@
 """The commands. Their docstrings are the help; heavy imports wait until one runs."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +29,32 @@ app = App(
 )
 FlatOptions = Annotated[Options | None, Parameter(name="*")]
 AnyText = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class NewData:
+    """The flags of every command that takes a saved model to data.
+
+    Parameters
+    ----------
+    text
+        The column of texts, if its name is not the one used in fit.
+    encoder
+        Where the fit's encoder is, if not in the cache: a folder, or its name, to download it.
+    encoding
+        The file's character encoding, such as cp1252. By default it is detected.
+    header
+        The file's first row names its columns. By default, as in fit, unless --text is given.
+    """
+
+    text: tuple[str, ...] = ()
+    encoder: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+
+
+_AS_IN_FIT = NewData()
 
 
 @app.command(sort_key=0)
@@ -77,10 +103,7 @@ def predict(
     /,
     *,
     out: Path,
-    text: tuple[str, ...] = (),
-    encoder: str | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
+    new: NewData = _AS_IN_FIT,
     threads: int | None = None,
     memory: str | None = None,
     scheduler: str | None = None,
@@ -95,14 +118,6 @@ def predict(
         A file, a quoted glob or a folder.
     out
         The file to write: .csv, .parquet or .xlsx.
-    text
-        The column of texts, if its name is not the one used in fit.
-    encoder
-        Where the fit's encoder is, if not in the cache: a folder, or its name, to download it.
-    encoding
-        The file's character encoding, such as cp1252. By default it is detected.
-    header
-        The file's first row names its columns. By default, as in fit, unless --text is given.
     threads
         How many threads to use. By default, one for each core.
     memory
@@ -116,10 +131,10 @@ def predict(
     from topictilt.store import check_table_path
 
     check_table_path(out)
-    analysis = _load(model, text, threads, encoder)
+    analysis = _load(model, new, threads)
     check_not_input([out], model)
     n_rows = analysis.predict_file(
-        data, out, memory=memory, scheduler=scheduler, encoding=encoding, header=header
+        data, out, memory=memory, scheduler=scheduler, encoding=new.encoding, header=new.header
     )
     say(f"Wrote {plural(n_rows, 'row')} to {out}")
 
@@ -151,7 +166,7 @@ def explain(
     """
     from topictilt.cli.display import show_explanation
 
-    analysis = _load(model, encoder=encoder)
+    analysis = _load(model, NewData(encoder=encoder))
     show_explanation(analysis.predict([text]), analysis.explain([text], by, top), analysis.topics())
 
 
@@ -180,10 +195,7 @@ def report(
     /,
     *,
     out: Path,
-    text: tuple[str, ...] = (),
-    encoder: str | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
+    new: NewData = _AS_IN_FIT,
     quotes: bool | None = None,
     threads: int | None = None,
     memory: str | None = None,
@@ -198,14 +210,6 @@ def report(
         A file, a quoted glob or a folder, with the texts and any other columns used in fit.
     out
         The folder to write to.
-    text
-        The column of texts, if its name is not the one used in fit.
-    encoder
-        Where the fit's encoder is, if not in the cache: a folder, or its name, to download it.
-    encoding
-        The file's character encoding, such as cp1252. By default it is detected.
-    header
-        The file's first row names its columns. By default, as in fit, unless --text is given.
     quotes
         Quote documents in the report. By default, as in fit.
     threads
@@ -217,9 +221,9 @@ def report(
     from topictilt.analysis.outputs import check_destination
     from topictilt.api.result import Analysis
 
-    saved = _load_state(model, text, threads, encoder)
+    saved = _load_state(model, new, threads)
     check_destination(out, data, analysis=saved, with_model=False)
-    analysis = Analysis(saved).apply(data, memory=memory, encoding=encoding, header=header)
+    analysis = Analysis(saved).apply(data, memory=memory, encoding=new.encoding, header=new.header)
     analysis.write(out, quotes, model=False)
     _show(analysis, out, quotes)
 
@@ -288,10 +292,7 @@ def validate(
     codes: str,
     out: Path | None = None,
     separator: str | None = None,
-    text: tuple[str, ...] = (),
-    encoder: str | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
+    new: NewData = _AS_IN_FIT,
 ) -> None:
     """Show how well a model's topics match your own codes.
 
@@ -308,14 +309,6 @@ def validate(
         every code and topic, and codes_disagreements.csv.
     separator
         What divides several codes in a cell. By default, the first of ; | and , that occurs.
-    text
-        The column of texts, if its name is not the one used in fit.
-    encoder
-        Where the fit's encoder is, if not in the cache: a folder, or its name, to download it.
-    encoding
-        The file's character encoding, such as cp1252. By default it is detected.
-    header
-        The file's first row names its columns. By default, as in fit, unless --text is given.
     """
     from topictilt.analysis.outputs import check_not_input
     from topictilt.cli.display import say, show_frame
@@ -327,8 +320,8 @@ def validate(
         ends = "", "_matches", "_disagreements"
         paths = [out.expanduser().with_stem(out.stem + end) for end in ends]
         check_not_input(paths, data, model)
-    found = _load(model, text, None, encoder).validate(
-        data, codes, separator=separator, encoding=encoding, header=header
+    found = _load(model, new).validate(
+        data, codes, separator=separator, encoding=new.encoding, header=new.header
     )
     show_frame(found.codes.drop("f1", "chance_precision"), "The best topic for each code")
     for table, path in zip(found, paths, strict=False):
@@ -408,23 +401,19 @@ def replicate(
         say(f"Tables that are identical to the recorded ones: {n_identical}.")
 
 
-def _load(
-    model: Path, text: tuple[str, ...] = (), threads: int | None = None, encoder: str | None = None
-) -> "Analysis":
+def _load(model: Path, new: NewData = _AS_IN_FIT, threads: int | None = None) -> "Analysis":
     from topictilt.api.result import Analysis
 
-    return Analysis(_load_state(model, text, threads, encoder))
+    return Analysis(_load_state(model, new, threads))
 
 
-def _load_state(
-    model: Path, text: tuple[str, ...], threads: int | None, encoder: str | None
-) -> "AnalysisState":
+def _load_state(model: Path, new: NewData, threads: int | None) -> "AnalysisState":
     from topictilt.analysis.model_file import load_state
 
     state = load_state(model)
-    state = state.with_encoder(encoder) if encoder else state
+    state = state.with_encoder(new.encoder) if new.encoder else state
     options = replace(state.options, threads=threads)
-    options = replace(options, text=text, header=True) if text else options
+    options = replace(options, text=new.text, header=True) if new.text else options
     return replace(state, options=options)
 
 
