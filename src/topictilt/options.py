@@ -26,6 +26,7 @@ from topictilt.errors import OPTION_TYPES, TopicTiltError
 
 AUTO = "auto"
 NO_GROUP = "none"
+PLACES = ("threads", "scheduler", "scratch")  # These say where the work runs, and change no result.
 
 Given = TypeVar("Given", contravariant=True)
 Kept = TypeVar("Kept", covariant=True)

@@ -13,13 +13,12 @@ from topictilt.analysis.replication import RECORD, differences, naming_of, versi
 from topictilt.api.fitting import Repeat, as_source, run_fit
 from topictilt.api.result import Analysis
 from topictilt.errors import TopicTiltError, worded
-from topictilt.options import FilePath, from_keywords
+from topictilt.options import PLACES, FilePath, from_keywords
 from topictilt.read.table import plural, reading
 from topictilt.tables import SUMMARY
 
-# What the record cannot hold, and where the work runs.
+# What the record cannot hold.
 _GIVEN_AGAIN = ("stop_words", "encoder", "tokenizer", "vectors", "by", "vocabulary")
-_PLACES = ("threads", "scheduler", "scratch")
 
 
 def replicate(
@@ -78,7 +77,7 @@ def run_replication(
             raise TopicTiltError("That would replace the recorded results. Choose another --out.")
     recorded = summary[RECORD]
     given = {name: value for name, value in given.items() if value is not None}
-    if stray := given.keys() - {*_GIVEN_AGAIN, *_PLACES}:
+    if stray := given.keys() - {*_GIVEN_AGAIN, *PLACES}:
         raise TopicTiltError(f"The record sets the options, so leave out `{min(stray)}`.")
     for name, reason in recorded["not_recorded"].items():
         if (data if name == "data" else given.get(name)) is None:

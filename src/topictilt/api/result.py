@@ -9,7 +9,6 @@ import polars as pl
 from topictilt import store
 from topictilt.analysis import applying, model_file, outputs, privacy, scoring
 from topictilt.analysis.documents import RowFiles
-from topictilt.analysis.outputs import PathLike
 from topictilt.analysis.regression_table import regression_table
 from topictilt.analysis.replication import with_naming
 from topictilt.analysis.state import AnalysisState
@@ -19,7 +18,7 @@ from topictilt.corpus.preprocess import Preprocessor
 from topictilt.errors import TopicTiltError, worded
 from topictilt.explore.naming import Naming
 from topictilt.explore.topic_words import topic_words
-from topictilt.options import Options
+from topictilt.options import FilePath, Options
 from topictilt.tables import VERBATIM, Tables
 
 if TYPE_CHECKING:
@@ -173,7 +172,7 @@ class Analysis(TableMethods):
     def predict_file(
         self,
         data: Any,
-        path: PathLike,
+        path: FilePath,
         *,
         memory: str | None = None,
         scheduler: Any = None,
@@ -451,7 +450,7 @@ class Analysis(TableMethods):
         self._state = replace(self._state, preprocessor=self.preprocessor.with_tokenizer(tokenizer))
         return self
 
-    def with_encoder(self, encoder: PathLike) -> Self:
+    def with_encoder(self, encoder: FilePath) -> Self:
         """Say where a loaded analysis finds its encoder, if that is not in the cache.
 
         Parameters
@@ -500,7 +499,7 @@ class Analysis(TableMethods):
         shown = self.shown()
         return report.chart(name, shown.tables, shown.summary, topic, covariate, level)
 
-    def report(self, path: PathLike | None = None, quotes: bool | None = None) -> str:
+    def report(self, path: FilePath | None = None, quotes: bool | None = None) -> str:
         """Make the report, as one page that needs no network.
 
         Parameters
@@ -522,7 +521,7 @@ class Analysis(TableMethods):
                 draft.write_text(page, encoding="utf-8")
         return page
 
-    def export(self, path: PathLike, table: str | None = None) -> None:
+    def export(self, path: FilePath, table: str | None = None) -> None:
         """Write one table, or all of them as one workbook.
 
         Parameters
@@ -558,7 +557,7 @@ class Analysis(TableMethods):
         else:
             raise TopicTiltError("Name a table, or end the path in .xlsx to write them all.")
 
-    def write(self, folder: PathLike, quotes: bool | None = None, model: bool = True) -> None:
+    def write(self, folder: FilePath, quotes: bool | None = None, model: bool = True) -> None:
         """Write the report, the model, the summary and the tables, as the command does.
 
         Parameters
@@ -573,7 +572,7 @@ class Analysis(TableMethods):
         quotes = self._quotes(quotes)
         outputs.write_folder(self.shown(quotes)._state, folder, quotes, model)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the model file, which `load` reads.
 
         Parameters
@@ -606,7 +605,7 @@ def _several(topics: int | Iterable[int]) -> Iterable[int]:
     return topics if isinstance(topics, Iterable) else [topics]
 
 
-def save(model: Any, path: PathLike) -> None:
+def save(model: Any, path: FilePath) -> None:
     """Write an analysis, or one of this package's estimators, to a model file.
 
     Parameters
@@ -623,7 +622,7 @@ def save(model: Any, path: PathLike) -> None:
     model_file.save(model._state if isinstance(model, Analysis) else model, path)
 
 
-def load(path: PathLike) -> Analysis | Any:
+def load(path: FilePath) -> Analysis | Any:
     """Read what `save` or `fit` wrote. Loading runs no code from the file.
 
     Parameters

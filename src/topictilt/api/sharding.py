@@ -1,6 +1,5 @@
 """`sharded`: counts on disk, or on a cluster, for any estimator."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,13 +10,14 @@ from topictilt.blocks.documents import Documents
 from topictilt.blocks.shards import Shard, StoredDocuments
 from topictilt.data.workspace import workspace
 from topictilt.errors import TopicTiltError
+from topictilt.options import FilePath
 from topictilt.read.counts import count_table
 
 
 @contextmanager
 def sharded(
     counts: Any,
-    scratch: str | os.PathLike[str] | None = None,
+    scratch: FilePath | None = None,
     *,
     scheduler: Any = None,
     n_jobs: int | None = None,

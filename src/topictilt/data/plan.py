@@ -3,7 +3,6 @@
 Data that fits in memory is the case in which the sample is every row, and no shard is written.
 """
 
-import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -36,7 +35,7 @@ from topictilt.data.texts import (
     texts_of,
 )
 from topictilt.data.workspace import adopt, clear_workspace, workspace
-from topictilt.options import Extras, Options
+from topictilt.options import PLACES, Extras, FilePath, Options
 from topictilt.read import Source, Table, input_files, list_pieces
 from topictilt.read.forks import require_queries
 from topictilt.read.names import MissingColumnError
@@ -44,7 +43,6 @@ from topictilt.version import __version__
 
 _PEEK_BYTES = 1 << 20
 _FEWEST_SAMPLED = 100  # With fewer usable rows, some others come too, to explain the lack.
-_PLACES = ("threads", "scheduler", "scratch")  # Where the work runs changes no result.
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ def plan_rows(
     source: Source,
     options: Options,
     extras: Extras,
-    out: str | os.PathLike[str] | None,
+    out: FilePath | None,
     check: Callable[[Metadata], object],
 ) -> Iterator[RowPlan]:
     """The data, ready for a fit. `check` sees the columns before the long work."""
@@ -280,7 +278,7 @@ def _identity(scanned: Scan, budget: Budget, sample: Corpus) -> str:
     digest = preprocessor.encoder.digest if preprocessor.encoder else ""
     if preprocessor.tokenizer is not None or digest is None:
         return uuid.uuid4().hex  # The user's function or vectors may not be the same as before.
-    settings = {key: value for key, value in asdict(sample.options).items() if key not in _PLACES}
+    settings = {key: value for key, value in asdict(sample.options).items() if key not in PLACES}
     # Stop words show in the vocabularies.
     words = preprocessor.terms, preprocessor.subwords.lexicon.words, preprocessor.blocked.sequences
     versions = __version__, pl.__version__, digest

@@ -12,10 +12,11 @@ from topictilt.blocks.shards import DERIVED
 from topictilt.errors import TopicTiltError
 from topictilt.files import fresh_name, making_folder
 from topictilt.held_folders import held_folder, remove_abandoned
+from topictilt.options import FilePath
 
 
 @contextmanager
-def workspace(parent: str | os.PathLike[str] | None, name: str | None = None) -> Iterator[Path]:
+def workspace(parent: FilePath | None, name: str | None = None) -> Iterator[Path]:
     """A private folder in `parent`, or else among the system's temporary files.
 
     It is removed however the work ends, unless the process is killed. The next run with the same
@@ -33,13 +34,13 @@ def workspace(parent: str | os.PathLike[str] | None, name: str | None = None) ->
         ) from error
 
 
-def clear_workspace(parent: str | os.PathLike[str] | None) -> None:
+def clear_workspace(parent: FilePath | None) -> None:
     """Remove what killed runs left, which this one has no use for."""
     for place in {scratch_place(parent), scratch_place(None)}:  # Zips are unpacked in the second.
         remove_abandoned(place)
 
 
-def scratch_place(parent: str | os.PathLike[str] | None) -> Path:
+def scratch_place(parent: FilePath | None) -> Path:
     return Path(tempfile.gettempdir() if parent is None else parent).expanduser().resolve()
 
 

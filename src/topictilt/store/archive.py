@@ -15,7 +15,7 @@ MANIFEST = "manifest.json"
 # Members are written uncompressed. This leaves room for a file that somebody zipped again.
 _MOST_INFLATION = 20
 _ANY_INFLATION_BYTES = 20_000_000
-_ARRAY_KINDS = "biufMm"
+ARRAY_KINDS = "biufMm"
 
 
 class Damaged(Exception):
@@ -67,7 +67,7 @@ class Reader:
                     raise Damaged(f"{name} is not a version 1 array")
                 shape, _, dtype = npy.read_array_header_1_0(member)
                 size = member.tell() + math.prod(shape) * dtype.itemsize
-                if dtype.kind not in _ARRAY_KINDS or size != self._archive.getinfo(name).file_size:
+                if dtype.kind not in ARRAY_KINDS or size != self._archive.getinfo(name).file_size:
                     raise Damaged(f"{name} does not hold the numbers that it declares")
                 member.seek(0)
                 self._arrays[name] = npy.read_array(member, allow_pickle=False)

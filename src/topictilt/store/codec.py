@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from topictilt.store.archive import Damaged, Reader, Writer
+from topictilt.store.archive import ARRAY_KINDS, Damaged, Reader, Writer
 from topictilt.store.frame_codec import decode_frame, encode_frame
 
 # A longer list of strings is a member of its own, which keeps the manifest small.
@@ -120,7 +120,7 @@ def _encode_array(array: NDArray[Any], writer: Writer, tags: Mapping[type, str])
     if kind in "UTO":
         items = encode(array.ravel().tolist(), writer, tags)
         return {"type": "text_array", "dtype": kind, "shape": list(array.shape), "items": items}
-    if kind not in "biufMm":
+    if kind not in ARRAY_KINDS:
         raise TypeError(f"an array of {array.dtype}")
     return {"type": "array", "member": writer.array(array)}
 
