@@ -54,18 +54,18 @@ def read_column(
     `has_text` count against it. What the user should know is added to `notes`.
     """
     name, series, notes = series.name, single_values(series), [] if notes is None else notes
-    counts = np.ones(len(series), bool) if has_text is None else has_text
+    in_use = np.ones(len(series), bool) if has_text is None else has_text
     if missing and (is_named := named_missing(series, missing)).any():
         sentence = f"In column '{name}', --missing left out {plural(int(is_named.sum()), 'row')}."
         notes.append(with_examples(sentence, _listed_with_counts(series.filter(is_named))))
-        series, counts = _blanked(series, is_named), counts & ~is_named.to_numpy()
+        series, in_use = _blanked(series, is_named), in_use & ~is_named.to_numpy()
     if like is None:
         column, values = _decide(series, kind, reference, order, notes)
     else:
         column, values = like, like.parse(series)
-    is_lost = np.isnan(values) & counts
+    is_lost = np.isnan(values) & in_use
     if is_lost.any() or not len(series):
-        notes.append(_describe_unusable(series, column.kind, is_lost, 0 if like else counts.sum()))
+        notes.append(_describe_unusable(series, column.kind, is_lost, 0 if like else in_use.sum()))
     if not (column.levels or keep_outliers or order):
         fitted = (like.low, like.mean, like.high) if like else ()
         is_far = far_off(values, column.kind == "date", fitted)

@@ -28,7 +28,7 @@ from topictilt.read.table import stacked
 
 # The predictor shuffles a few shards at a time, and a file may be sorted by its label.
 _SHARDS_IN_WINDOW = 16
-_VECTORS = "n_tokens", "n_known", "fingerprints", "sketches"  # of `Counts`
+_ROW_FIELDS = "n_tokens", "n_known", "fingerprints", "sketches"  # of `Counts`
 
 
 class Tally(NamedTuple):
@@ -140,10 +140,10 @@ class _BatchOnDisk:
     def load(self) -> tuple[Counts, pl.Series | None]:
         rest = read_frame(self.rest)
         features = sparse.vstack([shard.load().counts for shard in self.features], format="csr")
-        vectors: dict[str, Any] = {name: rest[name].to_numpy() for name in _VECTORS}
+        fields: dict[str, Any] = {name: rest[name].to_numpy() for name in _ROW_FIELDS}
         ids = rest.get_column("id", default=None)
         terms = self.terms.load()
-        counts = Counts(terms.counts, features, **vectors, vectors=terms.columns.get(VECTORS))
+        counts = Counts(terms.counts, features, **fields, vectors=terms.columns.get(VECTORS))
         if self.passages is None:
             return counts, ids
         table = read_frame(self.rest.with_suffix(".cuts"))
@@ -285,8 +285,8 @@ class ShardWriter:
             for role, name in self.kept.items()
         }
         sizes = {"terms": np.diff(counts.terms.indptr), "features": entries}
-        vectors = {name: getattr(counts, name) for name in (*_VECTORS, "has_terms")}
-        return pl.DataFrame({**vectors, **sizes, **kept})
+        fields = {name: getattr(counts, name) for name in (*_ROW_FIELDS, "has_terms")}
+        return pl.DataFrame({**fields, **sizes, **kept})
 
     def _feature_files(self, batch: Batch, entries: np.ndarray) -> Iterator[tuple[Path, slice]]:
         n_files = min(

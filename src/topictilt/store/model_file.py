@@ -64,7 +64,7 @@ def load(
             "model.tilt that fit wrote."
         ) from error
     with file:
-        if not b"PK".startswith(file.read(2)):
+        if not b"PK".startswith(file.read(2)):  # An empty file counts as truncated.
             raise _not_a_model(path)
         with _checking(path):
             is_whole = zipfile.is_zipfile(file)
