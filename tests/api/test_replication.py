@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import topictilt as tt
+from topictilt.analysis.replication import _command
 from topictilt.cli import main
 from topictilt.data.checksums import cell_sums, column_checksums
 from topictilt.options import Options
@@ -40,6 +41,30 @@ def test_the_recorded_command_and_replicate_give_the_same_tables(place, monkeypa
     assert tables(place / "replication") == tables(place / "second") == first
     assert f"identical to the recorded ones: {len(first)}." in capsys.readouterr().out
     assert eval(record["call"]).topics().equals(tt.load("first/model.tilt").topics())
+
+
+@pytest.mark.parametrize("record", ["first", "first/summary.json", "first/model.tilt"])
+def test_only_the_recorded_folder_is_refused_as_the_output(place, record, monkeypatch):
+    monkeypatch.chdir(place)
+    with pytest.raises(tt.TopicTiltError, match="replace the recorded results"):
+        tt.replicate(record, out="first")
+    with pytest.raises(tt.TopicTiltError, match="No file or folder matches 'absent"):
+        tt.replicate(record, "absent.csv", out=".")
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        ("stars", "stars"),
+        ("how it's rated", '"how it\'s rated"'),
+        ('size="S","M"', r'"size=\"S\",\"M\""'),
+        ("cost in $US", "'cost in $US'"),
+    ],
+)
+def test_the_command_has_double_quotes_where_they_are_safe(value, written):
+    command = _command("my reviews.csv", {"by": [value]})
+    assert command == f'topictilt fit "my reviews.csv" --by {written} --out replication'
+    assert shlex.split(command)[4] == value
 
 
 def test_the_record_has_no_folder_or_stop_word(place):
