@@ -66,3 +66,21 @@ def test_the_command(analysis, coded, tmp_path, monkeypatch):
     assert 0 in pl.read_csv("codes_disagreements.csv")["row"]
     with pytest.raises(tt.TopicTiltError, match="blank in every row"):
         analysis.validate(coded.with_columns(code=pl.lit(" ")), "code")
+
+
+@pytest.mark.parametrize("separator", [None, "|"])
+@pytest.mark.parametrize("first", [["pay, hours"], ["pay, hours", "staff"]])
+def test_each_item_of_a_list_is_one_code(analysis, reviews, first, separator):
+    data = reviews.head(40).with_columns(code=pl.Series([first, ["staff"]] * 20))
+    found = analysis.validate(data, "code", separator=separator)
+    assert set(found.codes["code"]) == {"pay, hours", "staff"}
+
+
+def test_vectors_are_read_and_refused_as_in_predict(reviews):
+    data, vectors = reviews.head(120), np.random.default_rng(0).normal(size=(120, 8))
+    analysis = tt.fit(data, "text", "stars", topics=2, vectors=vectors)
+    found = analysis.validate(data, "city", vectors=pl.Series(vectors.tolist()))
+    assert found.matches.equals(analysis.validate(data, "city", vectors=vectors).matches)
+    for wrong in vectors[:, :5], vectors[:, 0], vectors[:50], np.tile(vectors, (2, 1)), None:
+        with pytest.raises(tt.TopicTiltError, match="`vectors`"):
+            analysis.validate(data, "city", vectors=wrong)

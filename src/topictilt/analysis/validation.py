@@ -11,7 +11,7 @@ from topictilt import progress
 from topictilt.analysis.documents import infer_shares, share_columns
 from topictilt.analysis.passages import passage_topics
 from topictilt.analysis.state import AnalysisState
-from topictilt.corpus.encoder import check_vectors, unit_rows
+from topictilt.corpus.encoder import as_vectors, check_vectors, unit_rows
 from topictilt.corpus.preprocess import Counts
 from topictilt.covariates.labels import as_labels, find_levels, level_codes
 from topictilt.data.texts import count, texts_of
@@ -34,7 +34,8 @@ class Validation(NamedTuple):
 def validate(
     state: AnalysisState, source: Source, column: str, separator: str | None, vectors: Any
 ) -> Validation:
-    texts, cells, shares, passages = _coded_rows(state, source, column, vectors)
+    texts, shares, passages, separator = _coded_rows(state, source, column, separator, vectors)
+    cells = texts["codes"]
     codes, has_code = _read_codes(cells, separator)
     labels = dict(state.tables(False)["topics"]["topic", "label"].rows())
     topics = list(labels)
@@ -103,29 +104,33 @@ def _agreement(has_code: np.ndarray, has_topic: np.ndarray, shares: np.ndarray) 
 
 
 def _coded_rows(
-    state: AnalysisState, source: Source, column: str, vectors: Any
-) -> tuple[pl.DataFrame, pl.Series, pl.DataFrame, pl.DataFrame]:
-    """Of the rows that have a code: texts, cells, shares, and passages, which go by `place`."""
+    state: AnalysisState, source: Source, column: str, separator: str | None, vectors: Any
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, str | None]:
+    """Of the rows that have a code: texts with their codes, shares, and passages, which go by
+    `place`. Last comes the separator, which for cells that were lists is the one that joined them.
+    """
     options, start, n_kept, parts = state.options, 0, 0, []
     if column in options.text:
         raise TopicTiltError(f"'{column}' holds the texts. Name the column of your codes.")
+    # The number of rows is known only at the end, and is checked then.
+    vectors = None if vectors is None else as_vectors(vectors)
+    check_vectors(state.preprocessor.encoder, vectors, 0 if vectors is None else len(vectors))
     for table in read_batches(source, [*options.text, column], **options.reading):
         cells = table.frame[column]
         if cells.dtype == pl.List:
-            cells = cells.cast(pl.List(pl.String)).list.join(_SEPARATORS[0])
+            separator = separator or _SEPARATORS[0]
+            cells = cells.cast(pl.List(pl.String)).list.join(separator)
         cells = as_labels(cells)
         kept = cells.is_not_null().arg_true().to_numpy()
         rows, start = start + kept.astype(np.int64), start + len(cells)
-        if not len(kept):
+        if not len(kept) or (vectors is not None and start > len(vectors)):
             continue
         matrix = None if table.counts is None else table.counts[kept]
         table = replace(table, frame=table.frame[kept], counts=matrix)
         texts = texts_of(table, options.text)
         counts = count(state.preprocessor, table, texts, options.threads)
-        if vectors is not None and rows[-1] < len(vectors):
-            counts = counts.with_vectors(unit_rows(np.asarray(vectors)[rows]))
-        elif vectors is not None or not n_kept:
-            check_vectors(state.preprocessor.encoder, vectors, start)
+        if vectors is not None:
+            counts = counts.with_vectors(unit_rows(vectors[rows]))
         is_text = texts is not None and texts.dtype == pl.String
         about = pl.DataFrame({"row": rows, "codes": cells[kept]}).with_columns(
             place=n_kept + pl.int_range(pl.len()),
@@ -141,7 +146,7 @@ def _coded_rows(
         progress.note(
             f"Coded rows with no word that the model knows, and so no topic: {n_empty:,}."
         )
-    return about, about["codes"], shares, passages
+    return about, shares, passages, separator
 
 
 def _with_topics(
