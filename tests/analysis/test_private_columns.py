@@ -210,6 +210,21 @@ def test_a_small_group_has_no_row_as_a_level_either(role, tmp_path):
     assert found(tmp_path / "topic_trends.csv", "largefive")
 
 
+@pytest.mark.parametrize("role", ["control", "prevalence"])
+def test_only_the_model_names_a_small_group_that_is_a_level(role, tmp_path):
+    data = survey().with_columns(stars=make_reviews(len(survey()))["stars"])
+    analysis = tt.fit(data, **FIT, **{role: "email"}, group="email")
+    analysis.write(tmp_path / "fit", quotes=False)
+    loaded = tt.load(tmp_path / "fit" / "model.tilt")
+    loaded.apply(data).write(tmp_path / "again", quotes=False)
+    loaded.apply(data[:-20]).write(tmp_path / "other", quotes=False)
+    assert {path.name for path in tmp_path.glob("*/*") if found(path, *SMALL)} == {"model.tilt"}
+    assert found(tmp_path / "fit" / "summary.json", *LARGE) == set(LARGE)
+    assert len(loaded.summary["columns"]["email"]["levels"]) == len(SMALL | LARGE)
+    assert "smallfour@first.example" in analysis.summary["columns"]["email"]["levels"]
+    assert loaded.predict(data).equals(analysis.predict(data))
+
+
 @pytest.mark.parametrize(
     "note",
     [

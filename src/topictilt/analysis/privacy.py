@@ -18,6 +18,7 @@ from topictilt.read.notes import without_examples
 from topictilt.read.table import plural
 
 FEWEST_DOCUMENTS = 5
+_UNNAMED = "(small group)"
 
 # In any table, these columns name a group. So do the others, where `covariate` is the groups'.
 _GROUP_COLUMNS, _VALUE_COLUMNS = ("group", "top_group"), ("level", "label")
@@ -25,7 +26,7 @@ _GROUP_COLUMNS, _VALUE_COLUMNS = ("group", "top_group"), ("level", "label")
 
 def sendable(analysis: AnalysisState) -> AnalysisState:
     """A copy in which no group or segment of few documents has a row, and no note quotes a cell."""
-    kept = with_only_groups(analysis, analysis.large_groups)
+    kept = _with_small_levels_unnamed(with_only_groups(analysis, analysis.large_groups))
     tables = dict(kept.general_tables)
     # A streamed fit's position can rest on fewer documents than the group has.
     sizes = {
@@ -74,7 +75,7 @@ def with_only_groups(analysis: AnalysisState, names: Collection[str]) -> Analysi
 def with_only_levels(analysis: AnalysisState, corpus: Corpus) -> AnalysisState:
     """Where the groups are a covariate too, a copy that lists only those that `corpus` has."""
     group, columns = analysis.summary["group"], analysis.summary["columns"]
-    if "levels" not in columns.get(group, ()) or group in analysis.options.by:
+    if not _lists_groups(analysis):
         return analysis
     levels = corpus.columns[group].restore(np.unique(corpus.values[group])).drop_nulls().to_list()
     own = columns[group] | {"levels": levels}
@@ -86,6 +87,30 @@ def large_groups(corpus: Corpus) -> tuple[str, ...]:
     """The named groups with enough documents to be shown in what is sent on."""
     is_large = () if corpus.groups is None else np.bincount(corpus.groups) >= FEWEST_DOCUMENTS
     return tuple(compress(corpus.group_names, is_large))
+
+
+def _lists_groups(analysis: AnalysisState) -> bool:
+    """Whether the groups are the levels of a column, other than one whose predictions name them."""
+    group, columns = analysis.summary["group"], analysis.summary["columns"]
+    return "levels" in columns.get(group, ()) and group not in analysis.options.by
+
+
+def _with_small_levels_unnamed(analysis: AnalysisState) -> AnalysisState:
+    """The list of levels keeps its length, which says what a contrast is against."""
+    if not _lists_groups(analysis):
+        return analysis
+    group, columns = analysis.summary["group"], analysis.summary["columns"]
+    shown = {*analysis.large_groups, columns[group]["reference"]}
+    levels = [level if level in shown else _UNNAMED for level in columns[group]["levels"]]
+    is_list = (pl.col("column") == group) & (pl.col("kind") == "category")
+    detail = pl.when(is_list).then(pl.lit(", ".join(dict.fromkeys(levels)))).otherwise("detail")
+    table = analysis.general_tables["columns"].with_columns(detail=detail)
+    return replace(
+        analysis,
+        general_tables=analysis.general_tables | {"columns": table},
+        summary=analysis.summary
+        | {"columns": columns | {group: columns[group] | {"levels": levels}}},
+    )
 
 
 def _groups_in(table: pl.DataFrame, analysis: AnalysisState) -> list[pl.Series]:
