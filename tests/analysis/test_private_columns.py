@@ -150,6 +150,15 @@ def test_an_old_file_opens_whole_and_is_sent_on_without_its_small_groups(tmp_pat
     assert sent.positions().is_empty() and sent.topic_trends(covariate="diner").is_empty()
 
 
+def test_saving_an_old_fit_warns_of_its_rare_words_every_time(named, tmp_path, recwarn):
+    named.save(tmp_path / "new.tilt")
+    assert not recwarn.list
+    path = Path(__file__).parents[1] / "saved" / "format_1" / "analysis-number.tilt"
+    for name in "once.tilt", "twice.tilt":
+        with pytest.warns(UserWarning, match="only one or two texts"):
+            tt.load(path).save(path := tmp_path / name)
+
+
 def test_no_sendable_note_quotes_a_cell(tmp_path, capsys):
     data = make_reviews(80).select(
         "text",

@@ -1,5 +1,6 @@
 """What a model file may hold, under tags that never change."""
 
+import warnings
 from typing import Any
 
 from topictilt import store
@@ -98,9 +99,11 @@ def save(model: Any, path: PathLike) -> None:
     classes = _classes()
     if type(model) not in classes.values():
         raise TopicTiltError(f"A model file cannot hold a {type(model).__name__}.")
-    store.save(
-        privacy.sendable(model) if isinstance(model, AnalysisState) else model, path, classes
-    )
+    if isinstance(model, AnalysisState):
+        if model.summary["version"] == release_0_1.VERSION:
+            warnings.warn(release_0_1.RARE_WORDS, stacklevel=3)
+        model = privacy.sendable(model)
+    store.save(model, path, classes)
 
 
 def load(path: PathLike) -> Any:

@@ -73,7 +73,9 @@ def _read_summary(path: Path) -> dict[str, Any]:
     match summary:
         case {"written": {"fit": str(), "summary": str(), "files": dict()}}:
             return dict(summary)
-        case {"version": "0.1.0", "checksum": _, "settings": _} if _RECORD not in summary:
+        case {"version": release_0_1.VERSION, "checksum": _, "settings": _} if (
+            _RECORD not in summary
+        ):
             return dict(summary)
     return {}
 

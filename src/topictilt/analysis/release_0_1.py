@@ -13,6 +13,13 @@ from topictilt.read.notes import with_examples
 from topictilt.store import Record
 from topictilt.tables import REPORT, SUMMARY
 
+VERSION = "0.1.0"
+# Its fits did not record how many texts use each word, and their predictions need every one.
+RARE_WORDS = (
+    "This model was fitted by topictilt 0.1, so its file can hold words that only one or two texts "
+    "use. Fit it again before you send it on."
+)
+
 # Format 1 names an object's class. An estimator's name is still its tag.
 _SAME_WORD = (
     "Analysis Options Naming Interaction Contrast Design Lexicon Topics Scaling Levels "
