@@ -12,10 +12,9 @@ from topictilt.blocks.documents import Documents
 from topictilt.catalog import MODELS
 from topictilt.errors import TopicTiltError
 from topictilt.evaluate.cross_validation import cross_predict
-from topictilt.evaluate.scores import document_scores, score
+from topictilt.evaluate.scores import document_scores, error_of_mean, score
 from topictilt.models.building import build_model, suitable_models
 from topictilt.models.text_regression import TextRegression
-from topictilt.stats.robust import means
 
 _REGRESSIONS = {"LDA + regression": ("topics",), "lasso + IRTM": ("words", "irtm")}
 
@@ -75,24 +74,10 @@ def comparison_table(entries: Iterable[Entry], y: np.ndarray, clusters: np.ndarr
     codes, rows = np.unique(clusters, return_inverse=True)[1], []
     for model, predicted, seconds in entries:
         scores, row = score(y, predicted), dict[str, Any](model=model)
-        for metric, values in _influences(y, predicted).items():
-            row |= {metric: scores[metric], f"{metric}_se": _standard_error(values, codes)}
+        for metric, values in document_scores(y, predicted).items():
+            error, degrees = error_of_mean(values, codes)
+            row |= {metric: scores[metric], f"{metric}_se": None if np.isnan(degrees) else error}
         rows.append({**row, "seconds": seconds})
     table = pl.DataFrame(rows, {name: str if name == "model" else float for name in rows[0]})
     loss = -pl.col("r2") if "r2" in table.columns else pl.col("log_loss")
     return table.sort(loss, maintain_order=True)
-
-
-def _influences(y: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
-    """For each score, values whose mean varies from sample to sample as the score does."""
-    if predicted.ndim == 2:
-        return document_scores(y, predicted)
-    squares, spreads, variance = (predicted - y) ** 2, (y - y.mean()) ** 2, y.var() or 1.0
-    # R2 is a ratio of two means, so this is the delta method.
-    r2 = (spreads * squares.mean() / variance - squares) / variance
-    return {"r2": r2, "mae": np.abs(predicted - y)}
-
-
-def _standard_error(values: np.ndarray, clusters: np.ndarray) -> float | None:
-    error = means(values[:, None], np.zeros_like(clusters), clusters).errors.item()
-    return None if np.isnan(error) else error

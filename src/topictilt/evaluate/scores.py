@@ -43,25 +43,20 @@ def score(observed: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
 def tested_score(
     observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray
 ) -> dict[str, Any]:
-    """`score`, with a 95% interval for the accuracy or R², and a test that it beats the guess.
-
-    R² is 1 - sum e^2 / sum d^2, for the errors e and the guess's errors d. By the delta method it
-    varies as the mean of (e^2 - (1 - R²) d^2) / mean d^2 does.
-    """
+    """`score`, with a 95% interval for the accuracy or R², and a test that it beats the guess."""
     has_value = ~np.isnan(predicted.reshape(len(predicted), -1)[:, 0])
     observed, predicted, clusters = observed[has_value], predicted[has_value], clusters[has_value]
-    found = score(observed, predicted)
+    found, each = score(observed, predicted), document_scores(observed, predicted)
     if predicted.ndim == 2:
-        parts = (predicted.argmax(axis=1) == observed).astype(float)
+        parts = each["accuracy"].astype(float)
         gains = parts - (observed == np.bincount(observed.astype(int)).argmax())
         value, lowest = found["accuracy"], 0.0
     elif (value := found["r2"]) is not None:
-        errors, blind = (predicted - observed) ** 2, (observed - observed.mean()) ** 2
-        parts = gains = value + ((1 - value) * blind - errors) / blind.mean()
+        parts = gains = each["r2"]
         lowest = -np.inf
     else:
         return found
-    error, degrees = _error_of_mean(parts, clusters)
+    error, degrees = error_of_mean(parts, clusters)
     if np.isnan(degrees):
         return found
     margin = float(t_quantile(np.array(degrees))) * error
@@ -83,22 +78,34 @@ def follows(observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray) -
 
 def _p_value(gains: np.ndarray, clusters: np.ndarray) -> float:
     """A one-sided paired t test that the mean gain is above zero."""
-    error, degrees = _error_of_mean(gains, clusters)
+    error, degrees = error_of_mean(gains, clusters)
     return float(stdtr(degrees, -gains.mean() / error)) if error > 0 else 1.0
 
 
-def _error_of_mean(values: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
+def error_of_mean(values: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
     """The CR2 standard error and its degrees of freedom, which are NaN for one cluster."""
     inflation, degrees = single_coefficient(np.bincount(clusters)[:, None] / len(values))
     sums = np.bincount(clusters, values - values.mean()) / len(values)
     return float(np.linalg.norm(sums * inflation[:, 0])), float(degrees[0])
 
 
-def document_scores(codes: np.ndarray, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-    """Each document's part in the accuracy and the log loss."""
-    chances = probabilities[np.arange(len(codes)), codes.astype(int)]
+def document_scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
+    """For each score, a value for each document, whose mean is the score and varies as it does.
+
+    R² is 1 - sum e^2 / sum d^2, for the errors e and the guess's errors d. By the delta method a
+    document's value is R² + ((1 - R²) d^2 - e^2) / mean d^2.
+    """
+    if predicted.ndim == 1:
+        errors, blind = (predicted - observed) ** 2, (observed - observed.mean()) ** 2
+        spread = blind.mean() or 1.0
+        r2 = 1 - errors.mean() / spread
+        return {
+            "r2": r2 + ((1 - r2) * blind - errors) / spread,
+            "mae": np.abs(predicted - observed),
+        }
+    chances = predicted[np.arange(len(observed)), observed.astype(int)]
     return {
-        "accuracy": probabilities.argmax(axis=1) == codes,
+        "accuracy": predicted.argmax(axis=1) == observed,
         "log_loss": -np.log(np.maximum(chances, _SMALLEST_PROBABILITY)),
     }
 
