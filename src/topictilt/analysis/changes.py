@@ -139,7 +139,12 @@ def _rows(columns: Mapping[str, Any], column: Column, measure: str) -> pl.DataFr
 
 
 def _unfit_row(before: Moments, after: Moments) -> pl.DataFrame:
-    """An exact binomial test for a rise, at the batch's effective size."""
+    """An exact binomial test for a rise, at the batch's effective size.
+
+    For the share s that size is n = s (1 - s) / variance, and at most the degrees of freedom plus
+    one. Against the rate r, p = P(Binomial(n, r) >= n s) = I_r(n s, n (1 - s) + 1), the incomplete
+    beta function. r is twice the fit's share or two standard errors above it, whichever is more.
+    """
     share, variance = float(after.mean[0]), float(after.covariance[0, 0])
     size = min(share * (1 - share) / variance if variance > 1e-12 else np.inf, after.degrees + 1)
     usual = before.mean[0] + 2 * np.sqrt(before.covariance[0, 0])

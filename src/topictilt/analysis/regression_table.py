@@ -93,7 +93,8 @@ def _heading(rows: pl.DataFrame, summary: dict[str, Any]) -> tuple[str, str, str
     if level is None:
         return name, unit, ""
     others = [other for other in column.get("levels", ()) if other != level]
-    against = column.get("reference") or (others[0] if len(others) == 1 else others and "the rest")
+    rest = "the rest" if len(others) > 1 else next(iter(others), None)
+    against = column.get("reference") or rest
     return name, level, f"vs. {against}" if against else unit
 
 

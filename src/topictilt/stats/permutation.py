@@ -158,7 +158,15 @@ def shuffle_regression(
 
 
 def _tails(a: np.ndarray, n: int) -> np.ndarray:
-    """`Shuffle.tails` for n units, where a = sum z^4 / (sum z^2)^2."""
+    """`Shuffle.tails` for n units, where a = sum z^4 / (sum z^2)^2.
+
+    With b the same of R, and (n)_k = n (n - 1) .. (n - k + 1), T's kurtosis is (n - 1)^2 times
+
+        a b (1 / n + 4 / (n)_2) + 3 (1 - a)(1 - b) / (n)_2
+        + (1 - 2a)(1 - 2b) (6 / (n)_3 + 9 / (n)_4)
+
+    (Pitman 1937). That is linear in b.
+    """
     pairs = 3 * (1 - a) * (n - 1) / n
     triples = (1 - 2 * a) * (n - 1) / (n * (n - 2)) * (6 + 9 / (n - 3))
     singles = a * (n - 1) * (n + 3) / n

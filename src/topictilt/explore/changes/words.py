@@ -28,7 +28,7 @@ from topictilt.stats.significance import q_values
 from topictilt.tables import Tables, conformed, schema_of
 
 _LONGEST = 3  # words
-_MANY_WORDS = 4_000_000
+_MANY_WORDS = 4_000_000  # in a fit, past which its phrases may have come from a sample
 _LEAST_RISE = 1.5  # times the fit's rate. In a large batch, any slight rise would be supported.
 _QUOTED_TERMS, _QUOTES, _QUOTE_LENGTH = 30, 3, 200
 

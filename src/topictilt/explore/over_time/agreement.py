@@ -37,7 +37,8 @@ _SMALLEST_CELL = 4  # documents
 _FLOOR = 1e-4
 _STEADY = 10  # uses, so a stray one in a small segment does not change a weight
 # Without more weight, the noise of a thousand terms would drown a few that do divide the sides.
-_TELLS, _TELLING_WEIGHT, _MOST_TELLING = 0.005, 10, 100
+# So up to this many terms whose own lean has so small a p-value get this weight.
+_MOST_TELLING, _TELLING_P_VALUE, _TELLING_WEIGHT = 100, 0.005, 10
 
 
 class Agreement(NamedTuple):
@@ -168,14 +169,14 @@ def _telling_terms(slopes: np.ndarray, documents: np.ndarray) -> tuple[np.ndarra
         own = np.concatenate([own.sum(axis=0, keepdims=True), own])
         sums = kept @ own
         squares = kept @ own**2 - sums**2 / n
-        # The first allows for authors' lasting habits.
+        # The variance of the sum over segments allows for an author's habits in several.
         variances = np.maximum(squares[0], np.tensordot(inflation, squares[1:], 1)) * n / (n - 1)
         return np.abs(sums[0]) / np.sqrt(np.maximum(variances, 1e-30))
 
     whole = ratios(np.ones((1, n_folds)), slice(None))[0]
     terms, alone = np.argsort(-whole, kind="stable")[:_MOST_TELLING], 1 - np.eye(n_folds)
     without_pair = ratios((alone[:, None] * alone).reshape(-1, n_folds), terms)
-    tells = t_test(without_pair, np.array(n_folds - 3)) <= _TELLS
+    tells = t_test(without_pair, np.array(n_folds - 3)) <= _TELLING_P_VALUE
     return terms, (tells * np.float32(_TELLING_WEIGHT - 1)).reshape(n_folds, n_folds, -1)
 
 
@@ -192,7 +193,7 @@ def deal_folds(
     order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), when, side))
     levels, counts = np.unique(values, return_counts=True)
     is_usual = values == levels[counts.argmax()]
-    fewest = min(len(np.unique(clusters[rows])) for rows in (is_usual, ~is_usual))
-    fewest = fewest if len(levels) == 2 else len(np.unique(clusters[~is_usual]))
+    needed = (is_usual, ~is_usual) if len(levels) == 2 else (~is_usual,)  # in every fold
+    fewest = min(len(np.unique(clusters[rows])) for rows in needed)
     n_folds = max(min(int(np.sqrt(2 * len(sizes))), fewest, _MOST_FOLDS), 1)
     return (np.argsort(order) % n_folds)[clusters]
