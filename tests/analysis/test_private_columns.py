@@ -150,6 +150,15 @@ def test_an_old_file_opens_whole_and_is_sent_on_without_its_small_groups(tmp_pat
     assert sent.positions().is_empty() and sent.topic_trends(covariate="diner").is_empty()
 
 
+def test_saving_an_old_fit_warns_of_its_rare_words_every_time(named, tmp_path, recwarn):
+    named.save(tmp_path / "new.tilt")
+    assert not recwarn.list
+    path = Path(__file__).parents[1] / "saved" / "format_1" / "analysis-number.tilt"
+    for name in "once.tilt", "twice.tilt":
+        with pytest.warns(UserWarning, match="only one or two texts"):
+            tt.load(path).save(path := tmp_path / name)
+
+
 def test_no_sendable_note_quotes_a_cell(tmp_path, capsys):
     data = make_reviews(80).select(
         "text",
@@ -208,6 +217,21 @@ def test_a_small_group_has_no_row_as_a_level_either(role, tmp_path):
     naming = {path.stem for path in tmp_path.glob("*.csv") if found(path, *SMALL)}
     assert naming == ({"documents"} if role == "by" else set())  # as classes to predict
     assert found(tmp_path / "topic_trends.csv", "largefive")
+
+
+@pytest.mark.parametrize("role", ["control", "prevalence"])
+def test_only_the_model_names_a_small_group_that_is_a_level(role, tmp_path):
+    data = survey().with_columns(stars=make_reviews(len(survey()))["stars"])
+    analysis = tt.fit(data, **FIT, **{role: "email"}, group="email")
+    analysis.write(tmp_path / "fit", quotes=False)
+    loaded = tt.load(tmp_path / "fit" / "model.tilt")
+    loaded.apply(data).write(tmp_path / "again", quotes=False)
+    loaded.apply(data[:-20]).write(tmp_path / "other", quotes=False)
+    assert {path.name for path in tmp_path.glob("*/*") if found(path, *SMALL)} == {"model.tilt"}
+    assert found(tmp_path / "fit" / "summary.json", *LARGE) == set(LARGE)
+    assert len(loaded.summary["columns"]["email"]["levels"]) == len(SMALL | LARGE)
+    assert "smallfour@first.example" in analysis.summary["columns"]["email"]["levels"]
+    assert loaded.predict(data).equals(analysis.predict(data))
 
 
 @pytest.mark.parametrize(
