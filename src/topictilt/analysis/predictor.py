@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,9 +53,10 @@ class Predictor:
                 evidence, [percent / 100 for percent in COVERAGES]
             )
             series += as_columns(column, expected)
-            for percent, ends in zip(COVERAGES, intervals, strict=True):
-                for side, values in zip(("lower", "upper"), ends.T, strict=True):
-                    series.append(column.restore(values).alias(f"{side}_{percent}_{name}"))
+            # For a few rows, slices of one series are quicker than a series for each.
+            ends, size = column.restore(np.hstack(intervals).T.ravel()), len(expected)
+            for place, (percent, side) in enumerate(product(COVERAGES, ("lower", "upper"))):
+                series.append(ends.slice(place * size, size).alias(f"{side}_{percent}_{name}"))
         return series
 
     def explain(

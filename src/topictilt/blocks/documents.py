@@ -7,14 +7,14 @@ number of threads or machines.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import iadd
 from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import sparse
 
-from topictilt.kernels.sparse import wrap_rows
+from topictilt.kernels.sparse import for_kernel, wrap_rows
 from topictilt.threads import thread_map
 
 # A block's statistics cost time in proportion to the vocabulary, so its size follows that.
@@ -127,15 +127,17 @@ class Documents:
             block_nonzeros = min(
                 max(_NONZEROS_PER_TERM * n_terms, _FEWEST_NONZEROS), _MOST_NONZEROS
             )
-        # An even number keeps two cores busy to the end of a pass.
-        n_blocks = 2 * -(-counts.nnz // (2 * block_nonzeros)) if counts.nnz > 20_000 else 1
-        cuts = counts.indptr.searchsorted(np.arange(1, n_blocks) * (counts.nnz / n_blocks))
-        edges = [0, *sorted({cut for cut in cuts.tolist() if cut < n_documents}), n_documents]
+        edges = [0, n_documents]
+        if (nonzeros := counts.nnz) > 20_000:
+            # An even number keeps two cores busy to the end of a pass.
+            n_blocks = 2 * -(-nonzeros // (2 * block_nonzeros))
+            cuts = counts.indptr.searchsorted(np.arange(1, n_blocks) * (nonzeros / n_blocks))
+            edges[1:1] = sorted({cut for cut in cuts.tolist() if cut < n_documents})
         return cls(tuple(Block(counts).cut(edges)), n_terms, Threads(n_jobs))
 
     @cached_property
     def edges(self) -> np.ndarray:
-        return np.cumsum([0, *(part.size for part in self.parts)])
+        return np.array([0, *accumulate(part.size for part in self.parts)])
 
     @property
     def n_documents(self) -> int:
@@ -227,8 +229,8 @@ def add_up(results: Iterable[Any]) -> Any:
 def _row_range(counts: sparse.csr_array, start: int, stop: int) -> sparse.csr_array:
     first, last = counts.indptr[start], counts.indptr[stop]
     return wrap_rows(
-        np.require(counts.data[first:last], np.float32, ["C", "W"]),
-        np.require(counts.indices[first:last], np.int32, ["C", "W"]),
+        for_kernel(counts.data[first:last], np.float32),
+        for_kernel(counts.indices[first:last], np.int32),
         (counts.indptr[start : stop + 1] - first).astype(np.int32),
         counts.shape[1],
     )

@@ -15,7 +15,7 @@ from topictilt.kernels.ngrams import (
     count_holders,
     find_ngrams,
 )
-from topictilt.kernels.sparse import wrap_rows
+from topictilt.kernels.sparse import for_kernel, wrap_rows
 from topictilt.threads import thread_map
 
 MAX_COLUMNS = (1 << COLUMN_BITS) - 1
@@ -77,7 +77,7 @@ class Ngrams:
         n_nodes = int(np.count_nonzero(self.sequences[:, 1:]))
         table = np.zeros((2 << (n_nodes * 3 // 4).bit_length(), 3), np.int32)
         trie = np.zeros(self.n_words, np.int32), np.zeros(self.n_words, np.bool_), table
-        build_trie(np.require(self.sequences, requirements=["C", "W"]), *trie)
+        build_trie(for_kernel(self.sequences, np.int32), *trie)
         return trie
 
     @property

@@ -9,7 +9,7 @@ from topictilt.blocks.documents import VECTORS, Block
 from topictilt.inference.guide import Guide
 from topictilt.kernels import estep
 from topictilt.kernels.lanes import LANES, aligned_zeros, pad
-from topictilt.kernels.sparse import SparseRows, sparse_rows
+from topictilt.kernels.sparse import SparseRows, for_kernel, sparse_rows
 
 
 class StoppingRule(NamedTuple):
@@ -98,7 +98,7 @@ def expect(
     )
     estep.expect(
         sparse_rows(block.counts),
-        np.require(block.weights, np.float32, ["C", "W"]),
+        for_kernel(block.weights, np.float32),
         mixture.words,
         priors,
         prior_levels,
@@ -141,7 +141,7 @@ def table_rows(block: Block, column: str, table: np.ndarray) -> np.ndarray:
     """Each document's row of the table, checked because kernels do not check."""
     if column not in block.columns or len(table) == 1:
         return np.zeros(block.size, np.int32)
-    rows = np.require(block.columns[column], np.int32, ["C", "W"])
+    rows = for_kernel(block.columns[column], np.int32)
     if rows.size and not 0 <= rows.min() <= rows.max() < len(table):
         raise ValueError(f"The column {column!r} points outside its table.")
     return rows

@@ -10,6 +10,7 @@ from topictilt.inference.estep import table_rows
 from topictilt.inference.levels import Scaling, group_levels
 from topictilt.kernels import prevalence
 from topictilt.kernels.lanes import aligned_zeros
+from topictilt.kernels.sparse import for_kernel
 
 _INTERCEPT_VARIANCE = 100.0  # as in Mimno and McCallum (2008)
 _MOST_LEVELS = 512  # A level costs only K numbers here, so cells can be finer than for the tilt.
@@ -110,6 +111,6 @@ def count_draws(
     """A block's evidence, from its E-step under the padded `priors`."""
     draws = PriorStatistics(aligned_zeros(*priors.shape), np.zeros(len(priors)))
     levels = table_rows(block, "prior_level", priors)
-    weights = np.require(block.weights, np.float32, ["C", "W"])
+    weights = for_kernel(block.weights, np.float32)
     prevalence.count_draws(topic_counts, priors, levels, weights, doubtful, *draws)
     return draws

@@ -18,21 +18,22 @@ from topictilt.kernels import effects, estep, mstep, prevalence, products, respo
 from topictilt.kernels.compile import awaits_compiling
 from topictilt.kernels.sparse import SparseRows
 
-# The kernels of a default fit, in the order of use. Each argument is NumPy's code for its type,
-# then an array's number of axes. S is `SparseRows`, and P `Penalties`.
+# The kernels of a default fit: the slowest to compile, then the rest against their order of use,
+# so that the two processes meet without doing one twice. Each argument is NumPy's code for its
+# type, then an array's number of axes. S is `SparseRows`, and P `Penalties`.
 ARGUMENTS: dict[Any, str] = {
     mstep.maximise: "q q S f1 f2 f2 f2 f3 P ? ? f2 f2 i1 f3 f2 f1 f2 f1 f3 f1",
-    products.multiply: "S f2 ? f2",
     estep.expect: "S f1 f2 f2 i1 f2 i1 S i1 f3 q d f2 d1 d2 f2 f3 f2 q1 f1 f2",
-    prevalence.count_draws: "f2 f2 i1 f1 ? f2 d1",
-    response.solve_response: "f2 f1 d1 f2 f2 d1 f2",
-    ridge.count_sides: "i1 i1 i1 f1 f3 f3",
-    ridge.start_lanes: "f3 f2 f1",
-    ridge.sweep: "i1 i1 f1 i1 f1 q1 f1 ? f3 f1 f3 f2 ?",
-    effects.split_uses: "S f2 f2 i1 f1 S i1 f3 f2 f3 f2",
     effects.score_clusters: "S f2 q1 q1 f2 f2 f3 ?1 f2 i2 f2 S f2 i1 f3 d2",
     effects.sum_residuals: "S f2 q1 f1 f2 f2 f1 f3 d2",
     effects.divide_by_probability: "S f2 f2 f1",
+    effects.split_uses: "S f2 f2 i1 f1 S i1 f3 f2 f3 f2",
+    ridge.sweep: "i1 i1 f1 i1 f1 q1 f1 ? f3 f1 f3 f2 ?",
+    ridge.start_lanes: "f3 f2 f1",
+    ridge.count_sides: "i1 i1 i1 f1 f3 f3",
+    response.solve_response: "f2 f1 d1 f2 f2 d1 f2",
+    prevalence.count_draws: "f2 f2 i1 f1 ? f2 d1",
+    products.multiply: "S f2 ? f2",
 }
 _TUPLES = {
     "S": SparseRows(*(np.empty(0, code) for code in "iif")),

@@ -1,6 +1,5 @@
 """Sparse matrices as kernels take them."""
 
-from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +15,13 @@ class SparseRows(NamedTuple):
     values: np.ndarray
 
 
+def for_kernel(array: np.ndarray, dtype: type) -> np.ndarray:
+    """The array, or a copy that is contiguous and writable: other kinds would compile anew."""
+    return (
+        array if array.dtype == dtype and array.flags.carray else np.array(array, dtype, order="C")
+    )
+
+
 def wrap_rows(
     values: np.ndarray, indices: np.ndarray, pointers: np.ndarray, n_columns: int
 ) -> sparse.csr_array:
@@ -24,7 +30,8 @@ def wrap_rows(
     SciPy's constructor would copy a small view of a large array, and its checks take longer than
     scoring a text does.
     """
-    matrix = copy(_empty(len(pointers) - 1, n_columns))
+    matrix = object.__new__(sparse.csr_array)
+    vars(matrix).update(vars(_empty(len(pointers) - 1, n_columns)))
     matrix.data, matrix.indices, matrix.indptr = values, indices, pointers
     return matrix
 

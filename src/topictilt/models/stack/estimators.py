@@ -113,11 +113,11 @@ class StackedRegressor(CountsOnlyMixin, RegressorMixin, StackedModel):
         expected = self._expected(scores, is_empty)
 
         def interval(coverage: float) -> np.ndarray:
-            half_width = np.where(
-                is_empty,
-                self.errors_without_text_.half_width(expected, coverage),
-                self.errors_.half_width(expected, coverage),
-            )
+            half_width = self.errors_.half_width(expected, coverage)
+            if is_empty.any():
+                half_width[is_empty] = self.errors_without_text_.half_width(
+                    expected[is_empty], coverage
+                )
             return (expected[:, None] + half_width[:, None] * [-1, 1]).clip(self.low_, self.high_)
 
         return expected, [interval(coverage) for coverage in coverages]
