@@ -29,6 +29,8 @@ from benchmarks.common import (
 from benchmarks.labelled import class_task
 from topictilt.blocks.documents import Documents
 from topictilt.evaluate.cross_validation import cross_predict
+from topictilt.inference.fitting.problem import Covariates
+from topictilt.inference.fitting.sparse_online import SparseOnlineFit
 from topictilt.inference.regression.lasso import fit_lasso
 from topictilt.stats.folds import assign_folds
 from topictilt.stats.linear import Line
@@ -187,19 +189,49 @@ def figure3(corpora):
     print(f"Figure 3 is in {path}")
 
 
+def stepwise(task, frozen, rows, rate, steps):
+    """The paper's online algorithm from given topics, and the time of that many minibatches."""
+    rows = np.random.default_rng(0).permutation(rows)[: steps * 512]
+    model = changed(TOPIC_MODELS["IRTM"], n_components=28, method="online", sparsity=0.1)
+    model.set_params(total_samples=len(task.y_train))
+    y = task.y_train[rows]
+    model.online_fit_ = SparseOnlineFit.start(frozen, Covariates(y[:, None]), 0.1, rate)
+    return timed(lambda: model.partial_fit(task.x_train[rows], y))
+
+
 def online(corpora):
+    """As in the paper, the step size and then the number of steps are tuned, here on fold 7."""
     task, rows = load(corpora, "press_all"), []
-    variants = {
-        "batch": {},
-        "batch, started from LDA as in the paper": {"init": "lda"},
-        "online": {"method": "online"},
-        "online as in the paper, sparsity 0.1": {"method": "online", "sparsity": 0.1},
-    }
-    for title, settings in variants.items():
-        model = changed(TOPIC_MODELS["IRTM"], n_components=28, **settings)
-        _, seconds = timed(lambda model=model: model.fit(task.x_train, task.y_train))
+
+    def add(title, model, seconds):
         mae = error(model.predict(task.x_test), task.y_test)
-        rows.append({"inference": title, "error": mae, "passes": model.n_iter_, "seconds": seconds})
+        rows.append({"inference": title, "error": mae, "seconds": seconds})
+
+    def fit(**settings):
+        model = changed(TOPIC_MODELS["IRTM"], n_components=28, **settings)
+        return timed(lambda: model.fit(task.x_train, task.y_train), repeats=2)
+
+    lda, lda_seconds = timed(lambda: tt.LDA(28, n_jobs=THREADS).fit(task.x_train), repeats=2)
+    add("batch", *(batch := fit()))
+    add("online", *fit(method="online"))
+    model, seconds = fit(init="lda")
+    add(f"batch, after LDA's {lda_seconds:.2f} s", model, seconds - lda_seconds)
+
+    is_tuning, everything = task.train_folds == 7, np.arange(len(task.y_train))
+
+    def tuning_error(rate, steps):
+        model = stepwise(task, lda.topics_, everything[~is_tuning], rate, steps)[0]
+        return error(model.predict(task.x_train[is_tuning]), task.y_train[is_tuning])
+
+    rate = min((0.02, 0.05, 0.1, 0.2, 0.5), key=lambda rate: tuning_error(rate, 50))
+    errors = {steps: tuning_error(rate, steps) for steps in (5, 10, 25, 50, 100)}
+    enough = min(steps for steps in errors if errors[steps] < min(errors.values()) + 0.01)
+    for steps in sorted({enough, min(errors, key=errors.get)}):
+        title = f"the paper's online, after LDA: rate {rate}, {steps} steps"
+        add(title, *stepwise(task, lda.topics_, everything, rate, steps))
+    # LDA's topics hold both parties' words at their mean rates, which leaves a tilt little room.
+    title = "the same, with the batch fit's topics frozen"
+    add(title, *stepwise(task, batch[0].topics_, everything, rate, 100))
     print_table("Batch against online, all press releases, K = 28", rows)
 
 

@@ -167,8 +167,9 @@ def _weighted_square(
     square = np.einsum("w,wp->", totals.term_counts, np.square(tilt))
     if len(deviations):
         terms = np.flatnonzero(params.slots >= 0)
-        counts = params.words[terms]
-        counts *= (totals.term_counts[terms] / counts.sum(axis=1))[:, None].astype(np.float32)
-        doubled = 2 * tilt[terms, : deviations.shape[1], None] + deviations
-        square += np.einsum("wk,wpk,wpk->", counts, deviations, doubled)
+        # Topics go first, since NumPy is slow along a short last axis.
+        counts = params.words[terms, : params.n_topics].T.copy()
+        counts *= (totals.term_counts[terms] / counts.sum(axis=0)).astype(np.float32)
+        own = deviations[:, :, : params.n_topics].T.copy()
+        square += np.einsum("kw,kpw,kpw->", counts, own, own + 2 * tilt[terms, : own.shape[1]].T)
     return max(float(square), 0.0)
