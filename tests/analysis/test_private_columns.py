@@ -145,7 +145,8 @@ def test_an_old_file_tells_a_guess_by_its_settings(tmp_path):
 def test_an_old_file_opens_whole_and_is_sent_on_without_its_small_groups(tmp_path):
     loaded = tt.load(Path(__file__).parents[1] / "saved" / "format_1" / "analysis-number.tilt")
     assert loaded.positions()["documents"].to_list() == [4] * 20
-    loaded.save(tmp_path / "model.tilt")
+    with pytest.warns(UserWarning, match="fitted by topictilt 0.1"):
+        loaded.save(tmp_path / "model.tilt")
     sent = tt.load(tmp_path / "model.tilt")
     assert sent.positions().is_empty() and sent.topic_trends(covariate="diner").is_empty()
 

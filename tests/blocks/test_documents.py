@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from topictilt.blocks.documents import Documents
-from topictilt.stats.folds import assign_folds, out_of_fold
+from topictilt.stats.folds import assign_folds, count_folds, out_of_fold
 
 MATRIX = sparse.random_array((900, 200), density=0.2, format="csr", dtype=np.float32, rng=0)
 
@@ -69,3 +69,7 @@ def test_each_fold_gets_groups_of_both_sides():
     for seed in range(5):
         folds = assign_folds(1000, seed=seed, groups=groups, labels=groups % 2)
         assert np.bincount(folds, groups % 2).tolist() == [100] * 5
+
+
+def test_many_classes_get_fewer_folds_since_each_has_models_of_its_own():
+    assert count_folds(3_000_000, n_classes=5) > count_folds(3_000_000, n_classes=50) == 5

@@ -37,8 +37,21 @@ def test_coordinates_are_along_the_singular_axes_of_the_residuals(n_terms):
     np.testing.assert_allclose(np.abs(found), np.abs(rows @ axes[:4].T), atol=0.001 * sizes[0])
 
 
-def test_varimax_undoes_a_rotation():
+@pytest.mark.parametrize(("top", "size"), [(1, 6), (100, 6), (10, 140)])
+def test_coordinates_hold_the_leading_axes_of_flat_steep_and_wide_spectra(top, size):
     random = np.random.default_rng(0)
+    left, right = (np.linalg.qr(random.normal(size=(n, 300)))[0] for n in (400, 500))
+    sizes = np.r_[top, 1 / np.arange(2, 301) ** 0.5]
+    rows = (left * sizes @ right.T).astype(np.float32)
+    found = spectral.coordinates(rows, size, np.ones(400))
+    np.testing.assert_allclose(np.linalg.norm(found, axis=0)[: size // 2], sizes[: size // 2], 0.01)
+    same = spectral.coordinates(sparse.csr_array(rows), size, np.ones(400), n_jobs=2)
+    np.testing.assert_allclose(np.abs(same[:, :3]), np.abs(found[:, :3]), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_varimax_undoes_a_rotation(seed):
+    random = np.random.default_rng(seed)
     axes = np.eye(3)[random.integers(3, size=90)]
     found = spectral.varimax(axes @ np.linalg.qr(random.normal(size=(3, 3)))[0], np.ones(90))
     np.testing.assert_allclose(found[:, (axes.T @ found).argmax(axis=1)], axes, atol=0.02)

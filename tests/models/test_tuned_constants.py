@@ -60,7 +60,7 @@ def test_short_texts_stop_before_they_are_learnt_by_heart(monkeypatch):
         seen, hidden = halve(corpus.counts[600:] * 1.0, np.random.default_rng(0))
         return (hidden * np.log(model.transform(seen) @ model.topics_.words)).sum() / hidden.sum()
 
-    tuned, plain = with_and_without(monkeypatch, em, "_SLACKS", (1, 1), held_out)
+    tuned, plain = with_and_without(monkeypatch, em, "SLACKS", (1, 1), held_out)
     assert tuned > plain + 0.02
 
 

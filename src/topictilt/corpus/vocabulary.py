@@ -156,7 +156,7 @@ class VocabularyBuilder:
         if with_runs:
             sample = _thin(self._distinct(), _FEATURE_SAMPLE / self._n_tokens)
             runs.append(self._find_runs(singles, sample))
-        return self.ngrams([singles.sequences, *runs]), float(n_known / n_words)
+        return self.ngrams([singles.sequences, *runs]), float(n_known / max(n_words, 1))
 
     def subword_features(self, subwords: Subwords) -> Ngrams:
         def encode(chunk: int) -> EncodedChunk:

@@ -61,7 +61,8 @@ def label_topics(
         merits = scores[topic, top] * [_legibility(name, light) for name in names]
         # A term that another topic has more claim to comes last.
         merits *= np.where(scores[:, top].argmax(axis=0) == topic, 1, 0.5)
-        ranked = [names[place] for place in np.argsort(-merits, kind="stable")]
+        # Terms can tie, and rounding errors must not rank those.
+        ranked = [names[place] for place in np.lexsort((top, -np.log(merits + 1e-300).round(3)))]
         chosen = choose_terms(sorted(ranked, key=taken.__contains__))
         taken.update(chosen)
         label = ", ".join(chosen)

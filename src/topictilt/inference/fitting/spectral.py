@@ -6,7 +6,6 @@ The steps are `tf_idf`, `coordinates`, which takes any matrix with a row for eac
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -120,33 +119,36 @@ def _leading_eigenvectors(
     """
     n_products = _ROUGH_PRODUCTS if size > _MANY_AXES else _PRODUCTS
 
-    def by_columns(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
-        def run(first: int) -> Any:
-            return function(*(pad(each[:, first : first + LANES]) for each in arrays))
+    def by_columns(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+        result = np.empty_like(arrays[0])
 
-        parts = thread_map(run, range(0, arrays[0].shape[1], LANES), n_jobs)
-        return [np.hstack(each)[:, : arrays[0].shape[1]] for each in zip(*parts, strict=True)]
+        def run(first: int) -> None:
+            own = result[:, first : first + LANES]
+            parts = (pad(each[:, first : first + LANES]) for each in arrays)
+            own[:] = function(*parts)[:, : own.shape[1]]
 
-    def chebyshev(least: float, degree: int, before: np.ndarray, image: np.ndarray) -> Any:
-        """T_degree(2 A / least - 1) times the vectors, and A times that."""
+        list(thread_map(run, range(0, result.shape[1], LANES), n_jobs))
+        return result
+
+    def chebyshev(least: float, degree: int, before: np.ndarray, image: np.ndarray) -> np.ndarray:
+        """T_degree(2 A / least - 1) times some vectors, given A times them."""
         now = image * (2 / least) - before
         for _ in range(degree - 1):
             before, now = now, scatter(now) * (4 / least) - 2 * now - before
-        return now, scatter(now)
+        return now
 
-    noise = np.random.default_rng(0).random((n_terms, padded(size + LANES // 2)), np.float32) - 0.5
-    span, image = by_columns(lambda part: (first := scatter(part), scatter(first)), noise)
+    width = padded(size + LANES // 2)
+    span = by_columns(scatter, np.random.default_rng(0).random((n_terms, width), np.float32) - 0.5)
     while True:
         wide = span.astype(float)
-        turn = whiten(wide.T @ wide)
-        values, vectors = np.linalg.eigh(turn.T @ (wide.T @ image) @ turn)
-        values, turn = values[::-1], (turn @ vectors[:, ::-1]).astype(np.float32)
+        span = span @ whiten(wide.T @ wide).astype(np.float32)
+        image = by_columns(scatter, span)
+        values, turn = (each[..., ::-1].copy() for each in np.linalg.eigh(span.T @ image))
         # A span that has shrunk holds every axis that there is.
-        if n_products <= 0 or len(values) < span.shape[1] or values[-1] <= 0:
+        if n_products <= 0 or len(values) < width or values[-1] <= 0:
             return values[:size], span @ turn[:, :size]
         degree = int(np.clip(np.log(_MOST_GAIN) / np.log(4 * values[0] / values[-1]), 1, 3))
-        step = partial(chebyshev, float(values[-1]), degree)
-        span, image = by_columns(step, span @ turn, image @ turn)
+        span = by_columns(partial(chebyshev, float(values[-1]), degree), span @ turn, image @ turn)
         n_products -= degree
 
 
@@ -206,22 +208,23 @@ def varimax(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Rotate so that each row loads on few columns (Kaiser 1958), with the long tails positive.
 
     Each step takes the rotation nearest to the criterion's gradient. Taking that gradient a little
-    ahead, along the last step (Nesterov 1983), halves the number of steps.
+    ahead, along the last step (Nesterov 1983), halves the number of steps. A step that turns back
+    has overshot, and the next gradient is taken halfway along it.
     """
     weights = (weights / weights.sum()).astype(places.dtype)
     rotation = ahead = np.eye(places.shape[1], dtype=places.dtype)
     most = _ROUGH_ROTATIONS if AXES_PER_TOPIC * places.shape[1] > _MANY_AXES else _MOST_ROTATIONS
-    weighted = places.T * weights
-    for count in range(most if places.size else 0):
+    weighted, step = places.T * weights, np.zeros_like(rotation)
+    for _ in range(most if places.size else 0):
         loadings = places @ ahead
         squares = loadings * loadings
         squares -= weights @ squares
         squares *= loadings
         left, _, right = np.linalg.svd(weighted @ squares)
-        step = left @ right - rotation
+        last, step = step, left @ right - rotation
         rotation = rotation + step
         if np.square(step).sum() < _NEGLIGIBLE * len(step):
             break
-        ahead = rotation + _MOMENTUM * step if count else rotation
+        ahead = rotation + (_MOMENTUM if np.vdot(step, last) > 0 else -0.5) * step
     loadings = places @ rotation
     return np.where(weights @ (loadings * loadings * loadings) < 0, -loadings, loadings)
