@@ -1,6 +1,7 @@
 """A model applied to new data says what changed, and nothing when nothing did."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,10 @@ def test_a_new_complaint_leads_the_report_of_unrated_texts(model, batch, tmp_pat
     first = json.loads((out / "summary.json").read_text("utf-8"))["findings"][0]
     assert first["text"].startswith("“cockroach” is in 30 texts (10.0%")
     assert capsys.readouterr().out.startswith("What changed\n- “cockroach”")
-    assert "We saw a cockroach by the soup." in (out / "report.html").read_text("utf-8")
+    page = (out / "report.html").read_text("utf-8")
+    assert "We saw a <mark>cockroach</mark> by the soup." in page
+    quoted = re.findall(r"” · row (\d+)</cite>", page)
+    assert len(set(quoted)) == len(quoted) > 1
     assert "big cockroach" in pl.read_csv(out / "new_terms.csv")["term"]
     assert pl.read_csv(out / "mentions.csv")["complaints"].sum() > 0
     main(["report", str(model), str(data), "--out", str(out), "--no-quotes"])

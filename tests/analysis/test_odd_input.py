@@ -42,7 +42,7 @@ def test_an_answer_of_one_word_is_text(few):
     "answer", ["No comment", "The soup and the bread with salad and pasta were fine today"]
 )
 def test_a_stock_answer_does_not_silence_the_other_texts(few, answer):
-    fitted = tt.fit(with_answers(few, answer, 500), "text", "stars", topics=4)
+    fitted = tt.fit(with_answers(few, answer, 500), "text", "stars", topics=3)
     assert fitted.word_effects(term="friendly")["lower"].item() > 0
     assert fitted.word_effects(term="rude")["upper"].item() < 0
 

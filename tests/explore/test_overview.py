@@ -17,6 +17,8 @@ from topictilt.explore.importance.association import adjusted, associate
 from topictilt.explore.merging import RULES
 from topictilt.explore.naming import Naming
 from topictilt.explore.overview import explore_all
+from topictilt.explore.quotes.examples import example_tables
+from topictilt.explore.quotes.excerpts import Library
 from topictilt.explore.study import Study
 from topictilt.models.irtm import IRTM
 from topictilt.models.lda import LDA
@@ -83,6 +85,18 @@ def test_examples_are_real_passages_from_their_side(tables, reviews):
         assert set(marked(example)) & (PRAISE if is_high else COMPLAINT)
     for example in tables["examples"].filter(covariate="city").iter_rows(named=True):
         assert (reviews["city"][example["row"]] == example["level"]) == (example["side"] == "high")
+
+
+def test_a_side_that_lists_no_word_is_shown_by_texts_that_lean_its_way(reviews):
+    study = make_study(reviews)
+    words = explore_all(study, quotes=False)[0]["words"]
+
+    def highest(words):
+        found = example_tables(Library(study), words, False)["excerpts"]
+        return found.filter(topic=1, side="low")["score"].max()
+
+    # With no listed word anywhere, a tilt may be chance, and must not choose the quotes.
+    assert highest(words.filter(pl.col("topic") != 1)) < highest(words.clear())
 
 
 def test_an_example_scores_by_equation_8(study, tables):

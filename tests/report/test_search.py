@@ -211,3 +211,14 @@ def test_a_huge_vocabulary_is_cut_and_search_says_so(visit, fitted):
 def test_a_fit_without_tilt_still_knows_its_terms(visit, reviews):
     page = visit(tt.fit(reviews, text="text", prevalence="city", topics=3).report(), "view=words")
     assert search(page, "soup")[1].startswith("soup in ")
+
+
+def test_a_new_word_of_new_data_is_found(visit, analysis, make_reviews):
+    is_infested = pl.int_range(pl.len()) < 30
+    ending = pl.when(is_infested).then(pl.lit(" A cockroach!")).otherwise(pl.lit(""))
+    batch = make_reviews(300, 1).select(pl.col("text") + ending)
+    page = visit(analysis.apply(batch).report(), "view=words")
+    verdict, heading = search(page, "cockroach")
+    assert "not a term of the saved model" in verdict and "in 30 documents" in heading
+    assert page.locator("#word-detail mark").first.inner_text() == "cockroach"
+    assert "too rare in the fit's texts" in search(page, "xylophones")[0]

@@ -129,3 +129,44 @@ def test_a_merged_words_percentages_count_every_part(reviews):
         uses = reviews["text"].str.count_matches(rf"\b{term}\b")
         plain = 100 * uses.filter(reviews["verdict"] == "liked").sum() / uses.sum()
         assert percent == pytest.approx(plain, abs=2)
+
+
+def test_a_date_has_earlier_and_later_sides_on_a_line(reviews):
+    is_food = pl.col("text").str.contains("soup|bread|pasta|salad|sauce")
+    data = reviews.with_columns(pl.col("date") + pl.duration(days=is_food * 600))
+    analysis = tt.fit(data, "text", "date", control="city", topics=3)
+    shares = [one["text"] for one in analysis.summary["findings"] if one["kind"] == "topic share"]
+    assert shares
+    for text in shares:
+        assert "earlier texts (2020)" in text and "later texts (202" in text
+        assert text.endswith(", on a straight-line trend, with city held fixed.")
+    assert "The effects of “date” are linear." in analysis.summary["methods"]
+
+
+def test_a_share_that_holds_across_groups_in_its_table_is_not_denied(fitted):
+    tables, summary = fitted
+    effects = tables["topic_effects"].with_columns(
+        q_value=0.04, support=pl.lit("across groups"), robustness=1.0
+    )
+    found = find(tables | {"topic_effects": effects}, summary)
+    texts = [one.text for one in found if one.kind == "topic share"]
+    assert texts and all("passes its own test" in text for text in texts)
+
+
+def test_refits_are_mentioned_only_where_they_were_made(fitted):
+    tables, summary = fitted
+    for robustness in 1.0, None:
+        effects = tables["topic_effects"].with_columns(robustness=pl.lit(robustness, pl.Float64))
+        page = prose(render_report(tables | {"topic_effects": effects}, summary))
+        assert ("fitted again" in page) == bool(robustness)
+
+
+def test_a_disagreement_marks_where_its_text_goes_on(reviews):
+    data = reviews.with_columns(pl.col("text").repeat_by(4).list.join(" "))
+    found = tt.fit(data, "text", "stars", topics=3).table("disagreements")
+    assert len(found) and found["excerpt"].str.contains("^…|…$").all()
+
+
+def test_the_methods_give_the_documents_that_a_term_needed(reviews):
+    methods = tt.fit(reviews, "text", "stars", topics=2, min_documents=7).summary["methods"]
+    assert "at least 7 documents and 3 distinct texts" in methods

@@ -97,7 +97,16 @@ def data_tables(corpus: Corpus) -> Tables:
     if group is not None:
         rows.append((group, "group", "label", f"{corpus.n_groups:,} groups"))
     single = {"weight": "number", "segment": "label", "id": "label"}
-    rows += [(name, role, single[role], "") for role in single if (name := vars(options)[role])]
+    details = (
+        {}
+        if corpus.segments is None
+        else {"segment": plural(corpus.segments.drop_nulls().n_unique(), "segment")}
+    )
+    rows += [
+        (name, role, single[role], details.get(role, ""))
+        for role in single
+        if (name := vars(options)[role])
+    ]
     columns = pl.DataFrame(rows, ["column", "role", "kind", "detail"], orient="row")
     return {"exclusions": corpus.exclusions, "columns": columns}
 

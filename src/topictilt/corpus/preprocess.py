@@ -166,7 +166,7 @@ def _choose(
         return *builder.word_features(settings.rich_features), parts, of_parts
 
     with meanwhile(choose_features, builder.n_jobs) as features:
-        terms = builder.terms(phrases, least, settings)
+        terms, least = builder.terms(phrases, least, settings)
         names = builder.names(terms)
         word_ngrams, known_share, parts, subword_ngrams = features()
     words, (blocked, terms, word_ngrams) = keep_used(
@@ -184,4 +184,5 @@ def _choose(
         known_share=known_share,
         signature_terms=signatures,
         notes=tuple(notes),
+        least_documents=least,
     )

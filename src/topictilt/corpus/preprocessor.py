@@ -113,6 +113,7 @@ class Preprocessor:
     needs_segmenter: bool = False
     passage_unit: str = WHOLE  # what texts are cut into, for the topics
     encoder: Encoder | None = None
+    least_documents: int | None = None  # that a term needed, among the texts that chose the terms
 
     def __post_init__(self) -> None:
         sizes = {ngrams.n_words for ngrams in (self.blocked, self.term_ngrams, self.word_ngrams)}

@@ -119,8 +119,8 @@ class VocabularyBuilder:
         self.block(found)
         return table
 
-    def terms(self, phrases: Ngrams, least: int, settings: TextSettings) -> Ngrams:
-        """The displayed vocabulary, commonest first."""
+    def terms(self, phrases: Ngrams, least: int, settings: TextSettings) -> tuple[Ngrams, int]:
+        """The displayed vocabulary, commonest first, and how many documents a term needed."""
 
         def count(phrases: Ngrams) -> tuple[Ngrams, np.ndarray]:
             ngrams = self.ngrams([phrases.sequences, np.flatnonzero(self.lexicon.is_content)])
@@ -140,7 +140,8 @@ class VocabularyBuilder:
             least = self._lower_to_cover(least, candidates, documents)
         documents *= self._is_shared[candidates.sequences[:, 0]]
         wanted = keywords.columns_in(candidates)
-        return candidates[choose_terms(documents, least, settings.max_terms, wanted[wanted >= 0])]
+        chosen = choose_terms(documents, least, settings.max_terms, wanted[wanted >= 0])
+        return candidates[chosen], least
 
     def word_features(self, with_runs: bool) -> tuple[Ngrams, float]:
         """Words and their runs, and the share of a new text's words that will be among them."""

@@ -1,6 +1,6 @@
 """The comparisons that a reader chooses between, under the user's own names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
@@ -47,6 +47,13 @@ class Comparison:
         """A number that is only ever 0 or 1, such as a treatment."""
         return self.units == CHANCE
 
+    def conditions(self, others: Sequence[str]) -> str:
+        """What a difference between the ends takes for granted, as the end of its sentence."""
+        parts = ["on a straight-line trend"] * (self.kind == "date")
+        if others := [name for name in others if name != self.covariate]:
+            parts.append(f"with {', '.join(others)} held fixed")
+        return "".join(f", {part}" for part in parts)
+
     def amount(self, value: float) -> str:
         """A difference in the column, with its unit."""
         if self.is_binary:
@@ -60,6 +67,13 @@ class Comparison:
         """The low and high sides' colours. Readers would misread Republicans in blue."""
         is_red = self.high.casefold() in _RED_PARTY
         return (_BLUE, _ORANGE) if is_red else (_ORANGE, _BLUE)
+
+
+def regressors(summary: Mapping[str, Any]) -> list[str]:
+    """The columns that topic effects were regressed on."""
+    settings = summary.get("settings") or {}
+    names = [*summary.get("by", ()), *settings.get("control", ()), *settings.get("prevalence", ())]
+    return [name for name in dict.fromkeys(names) if name not in (summary.get("absent") or ())]
 
 
 def list_comparisons(tables: Tables, rating: str | None = None) -> list[Comparison]:
@@ -87,6 +101,8 @@ def _comparison(row: Mapping[str, Any], tables: Tables, rating: str | None) -> C
 def _side_names(row: Mapping[str, Any]) -> tuple[str, str]:
     """A level such as "1" or "yes" means nothing without its column."""
     name, low, high = row["covariate"], row["low_label"], row["high_label"]
+    if row["kind"] == "date":  # A word of 2005 leans to the earlier end, and is no word of 2004.
+        return f"earlier texts ({low})", f"later texts ({high})"
     is_bare = not any(map(str.isalpha, high)) or high.casefold() in _ANSWERS
     if row["kind"] != "category" or not is_bare:
         return low, high

@@ -112,7 +112,8 @@ def priorities(results: Results) -> pl.LazyFrame:
     """A map of chance differences would only mislead, so some topic must stand out."""
     stands_out = (pl.col("tone") != "unclear").any().over("column")
     is_lowest = pl.col("place") == pl.col("place").min().over("column")
-    found = importance(results).filter(stands_out).sort(~is_lowest, "order").collect()
+    is_highest = pl.col("place") == pl.col("place").max().over("column")
+    found = importance(results).filter(stands_out).sort(~is_lowest, ~is_highest, "order").collect()
     x, plots = pl.col("share"), found.partition_by("column")
     placed = [place_labels(plot, "label", x, _ESTIMATE, _LABELLED_TOPICS, True) for plot in plots]
     return pl.concat(placed or [found]).lazy()
@@ -206,6 +207,9 @@ def scores(results: Results) -> pl.LazyFrame:
     is_old = ~folds.is_in([NEW, UNCHECKED]) & bool(results.summary.get("applied"))
     suffix = pl.when(is_named).then(", " + folds.replace(plans)).otherwise(pl.lit(""))
     suffix += pl.when(is_old).then(pl.lit(" (original fit)")).otherwise(pl.lit(""))
+    # The topic model's folds each cost a fit, so it may be scored on some of them.
+    is_part = pl.col("documents") < pl.col("documents").max().over("column", "folds")
+    suffix += pl.when(is_part).then(pl.lit(" (a sample)")).otherwise(pl.lit(""))
     turn = folds.replace_strict(list(plans), range(len(plans)), default=len(plans))
     model = MODELS.get(results.summary.get("model", ""))
     names = _METHODS | ({"plain model": f"{model.title} alone"} if model else {})

@@ -5,6 +5,7 @@ import textwrap
 
 from topictilt.explore.comparisons import Comparison
 from topictilt.report.style import (
+    HOLLOW,
     INK,
     MUTED,
     RATIO_AXIS,
@@ -44,8 +45,6 @@ def _dots(x: Spec, shown: list[Spec], color: Spec) -> list[Spec]:
     prefix = x["field"].removesuffix("estimate")
     y = listed(shown[0]["field"])
     ends = {"x": {**x, "field": f"{prefix}lower"}, "x2": {"field": f"{prefix}upper"}}
-    is_weak = "datum.tone == 'unclear' || datum.texts_only || datum.fragile"
-    hollow = {"condition": {"test": is_weak, "value": 0}, "value": 1}
     whole_row = {"type": "rule", "strokeWidth": 20, "opacity": 0, "cursor": "pointer"}
     dot = {"type": "point", "size": 55, "opacity": 1, "strokeWidth": 1.5, "aria": False}
     return [
@@ -55,7 +54,7 @@ def _dots(x: Spec, shown: list[Spec], color: Spec) -> list[Spec]:
         },
         {
             "mark": dot,
-            "encoding": {"x": x, "y": y, "stroke": color, "fill": color, "fillOpacity": hollow},
+            "encoding": {"x": x, "y": y, "stroke": color, "fill": color, "fillOpacity": HOLLOW},
         },
         {"mark": whole_row, "encoding": {"y": y, "tooltip": shown}},
     ]
@@ -226,7 +225,8 @@ def calibration(column: Comparison) -> Spec:
 
 def _fit_curve(field: str, title: str, fit: str) -> tuple[Spec, list[Spec]]:
     shown = details(field, title.capitalize(), log_likelihood=("Log likelihood", ",.6~r"))
-    x = number(field, title, {"tickMinStep": 1, "format": "d", "grid": False}, zero=False)
+    axis = {"labelExpr": "datum.value % 1 ? '' : datum.label", "format": "d", "grid": False}
+    x = number(field, title, axis, zero=False)
     y = number("log_likelihood", fit, zero=False)
     mark = {"type": "line", "color": INK, "strokeWidth": 1.5, "point": {"color": INK, "size": 18}}
     return {"mark": mark, "encoding": {"x": x, "y": y, "tooltip": shown}}, shown

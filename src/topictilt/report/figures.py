@@ -87,11 +87,11 @@ FIGURES = {
         "Segment by segment", effect_rows.segments, effect_specs.segments, "column", True
     ),
     "general_words": Figure(
-        "Words that mark a side, whatever the topic",
+        "Words that mark a side, over all topics",
         word_rows.general_words,
         word_specs.side_panels,
         "contrast",
-        along="Words that follow COLUMN, whatever the topic",
+        along="Words that follow COLUMN, over all topics",
     ),
     "word_map": Figure("Map of the words", word_rows.word_map, word_specs.word_map, "contrast"),
     "topic_shares": Figure("Topics by share", effect_rows.topic_shares, effect_specs.topic_shares),

@@ -8,6 +8,7 @@ from topictilt.explore.comparisons import Comparison
 from topictilt.explore.findings import find
 from topictilt.explore.findings.changes import KINDS, find_changes
 from topictilt.explore.findings.evidence import Evidence, Finding
+from topictilt.explore.support import ACROSS_GROUPS
 from topictilt.report.results import Results
 
 # Each with the table that asks it, and the kinds of finding that answer it.
@@ -53,6 +54,7 @@ def list_findings(results: Results) -> list[Findings]:
             for claim in claims
             if claim.covariate in (None, sides.covariate) and claim.level in (None, sides.level)
         ]
+        own.sort(key=lambda claim: claim.support != ACROSS_GROUPS)
         to_fix = [claim for claim in own if claim.kind == "first to fix"]
         for claim in (claim for claim in own if claim not in to_fix):
             by_title.setdefault(claim.title, []).append(claim)

@@ -28,7 +28,7 @@ def place_labels(
     """Add `needs`, the plot width from which a point's label is drawn, and its spot.
 
     The first `tried` rows get a turn, in order. The y axis is taken to include zero. No label
-    covers another, nor any dot if `solid_dots`. The first is always drawn, if need be cut short.
+    covers another, nor any dot if `solid_dots`. The first two may, and are cut short if need be.
     """
     across, up, lengths = points.select(x=x, y=y, length=ems(pl.col(label))).to_numpy().T
     across = (across - across.min()) / (np.ptp(across) or 1)
@@ -47,8 +47,9 @@ def place_labels(
         every = dots[:, None, None, :, 0]
         beside = (starts[..., None] < every + 5) & (every - 5 < ends[..., None])
         free &= ~(beside & (np.abs(lines[..., None] - up) < 10)).any(axis=-1)
-    if free.size and not free[:, 0].all(axis=0).any():
-        free[:, 0, int(across[0] > 0.5)] = True
+    for first in range(min(2, len(points), tried)):
+        if not free[:, first].all(axis=0).any():
+            free[:, first, int(across[first] > 0.5)] = True
     needs, spots = np.zeros((2, len(points)), int)
     for step, width in enumerate(_PLOT_WIDTHS):
         for point in np.flatnonzero(needs[:tried] == 0):

@@ -25,6 +25,9 @@ def vocabulary(results: Results) -> pl.DataFrame:
     parts = [pl.DataFrame(schema=schema_of("vocabulary"))]
     parts += [of_kind(REMOVED[name], tables[name]["term"]) for name in REMOVED if results.has(name)]
     parts.append(of_kind("stop word", sorted(stop_words(_language(results)))))
+    if results.has("new_terms") and results.has("vocabulary"):
+        new = tables["new_terms"].join(tables["vocabulary"], "term", "anti", maintain_order="left")
+        parts.append(new.select("term", "documents", kind=pl.lit("new")))
     if results.has("vocabulary"):
         parts.append(tables["vocabulary"].sort("documents", descending=True, maintain_order=True))
     elif results.has("word_effects"):  # A model file of format 1 has no counts with phrases.
@@ -56,6 +59,7 @@ def reading(results: Results, known: pl.DataFrame) -> dict[str, Any]:
         "lacking": max(summary.get("terms", 0) - kinds.get("term", 0), 0),
         "isCut": summary.get("passages", WHOLE) != WHOLE,
         "sample": sample,
+        "applied": bool(summary.get("applied")),
         "column": results.columns[0].covariate if results.columns else None,
     }
 

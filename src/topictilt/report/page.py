@@ -81,9 +81,15 @@ def _prepare(
         "summary": summary,
         "rows": rows,
         "has": results.has,
+        "refitted": results.has("topic_effects")
+        and tables["topic_effects"]
+        .get_column("robustness", default=pl.Series())
+        .is_not_null()
+        .any(),
         "length": lambda name: len(tables[name]),
         "findings": list_findings(results),
         "changes": list_changes(results),
+        "units": {one.covariate: one.units for one in comparisons},
         "n_comparisons": len(comparisons),
     }
     return results, datasets, facts

@@ -7,6 +7,7 @@ from dataclasses import asdict
 import polars as pl
 import polars.selectors as cs
 
+from topictilt.explore.comparisons import regressors
 from topictilt.report.figures import FIGURES
 from topictilt.report.lookup import packed, reading, vocabulary
 from topictilt.report.results import SUPPORTED, MissingTable, Results, tone
@@ -34,6 +35,7 @@ _RELATED_TOPICS, _TOPICS_A_TERM, _FOLLOWERS = 3, 3, 5
 # Sentences state these tables' numbers too, so they must not be rounded twice.
 _STATED = "topics themes changes topic_shares topic_graph topic_effects importance"
 _NUMBER_BYTES = 6
+_NEW_EXAMPLES = 300
 _EXCERPT = ("row", "value", "excerpt", "highlights")
 
 
@@ -74,6 +76,8 @@ def build_payload(results: Results, datasets: Datasets) -> str:
             figures[name] = {"rows": source, "specs": specs, **where}
     if results.has("topics"):
         kept["topics"] = results.tables["topics"].select("topic", "label", "share", "top_words")
+    if results.has("new_term_examples"):
+        kept["new_term_examples"] = results.tables["new_term_examples"].head(_NEW_EXAMPLES)
     known = vocabulary(results)
     columns = [column.covariate for column in results.columns]
     described = json.dumps(
@@ -82,7 +86,9 @@ def build_payload(results: Results, datasets: Datasets) -> str:
             "figures": figures,
             "columns": columns,
             "comparisons": [
-                asdict(one) | {"colors": one.colors, "column": columns.index(one.covariate)}
+                asdict(one)
+                | {"colors": one.colors, "column": columns.index(one.covariate)}
+                | {"conditions": one.conditions(regressors(results.summary))}
                 for one in results.comparisons
             ],
             "shortened": [name for name in datasets if len(kept[name]) < len(datasets[name])],

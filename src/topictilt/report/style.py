@@ -35,6 +35,9 @@ RATIO_AXIS: Spec = {
     "labelExpr": "datum.value == 0 ? 'same' : format(pow(2, abs(datum.value)), "
     "abs(datum.value) < 1 ? '.2~f' : abs(datum.value) < 3 ? '.1~f' : ',.0f') + '×'"
 }
+_IS_WEAK = "datum.tone == 'unclear' || datum.texts_only || datum.fragile"
+HOLLOW: Spec = {"condition": {"test": _IS_WEAK, "value": 0}, "value": 1}  # a dot's fill
+FARTHEST = 6  # doublings. A word that one side hardly uses would otherwise crowd the others.
 ONCE: Spec = {"values": [{}]}
 _LONGEST_SIDE = 26
 # A tiny q-value would print as 0.

@@ -37,17 +37,21 @@ def _note(row: dict[str, Any], rating: Comparison) -> str:
     if row["complaints"] is None:
         return "Merged. Counting it needs the texts."
     parts = [f"{row['complaints']:,} of {row['documents']:,} complain"]
-    parts.append("too few to cost" if row["cost"] is None else f"{rating.amount(row['cost'])} each")
+    parts.append("too few to cost" if row["cost"] is None else _fall(row["cost"], rating))
     if row["growth_q_value"] is not None and row["growth_q_value"] <= DISCOVERY:
         parts.append("↑ rising" if row["growth"] > 0 else "↓ falling")
     return " · ".join(parts)
+
+
+def _fall(cost: float, rating: Comparison) -> str:
+    return f"{rating.amount(abs(cost))} {'lower' if cost >= 0 else 'higher'}"
 
 
 def themes_spec(rating: Comparison) -> Spec:
     shown = details(
         "label",
         "Topic",
-        documents=("Texts that mention it", ",.0f"),
+        documents=("Texts", ",.0f"),
         complaints=("Complaints", ",.0f"),
         cost=(f"Cost of each, {rating.units}", ".2f"),
         estimate=(f"Loss, {rating.units}", ".3f"),

@@ -8,6 +8,7 @@ import polars as pl
 from topictilt.explore.support import DISCOVERY
 from topictilt.report.labels import ems, place_labels
 from topictilt.report.results import SUPPORTED, Results, tone
+from topictilt.report.style import FARTHEST
 
 _LOADINGS_A_SIDE = 15
 _WORDS_A_STOP = 14
@@ -74,14 +75,14 @@ def words_along(results: Results) -> pl.LazyFrame:
         "at_high": at("high", pl.col("value").max()),
     }
     lean = (pl.col("at_high").max().over(term) / pl.col("at_low").max().over(term)).log(_CLEAR_LEAN)
-    has_support = pl.concat(
-        results.by_contrast(name).filter(SUPPORTED).select("covariate", "term", leans=True)
-        for name in ("word_effects", "topic_word_effects")
-        if name == "word_effects" or results.has(name)
-    )
+    # With one topic, or in an older model file, only whole terms were tested.
+    is_within = results.has("topic_word_effects")
+    keys = ["covariate", "term", *["topic"] * is_within]
+    effects = results.by_contrast("topic_word_effects" if is_within else "word_effects")
+    has_support = effects.filter(SUPPORTED).select(*keys, leans=True)
     return (
         results.by_column("topic_words_along")
-        .join(has_support.unique(), ["covariate", "term"], "left", maintain_order="left")
+        .join(has_support.unique(), keys, "left", maintain_order="left")
         .with_columns(**ends, stop=pl.col("value").rank("dense").over("topic", "column") - 1)
         .with_columns(
             lean=lean.fill_nan(None),
@@ -119,7 +120,7 @@ def word_map(results: Results) -> pl.LazyFrame:
         )
         .collect()
     )
-    x, y = documents.log(), pl.col("estimate").log()
+    x, y = documents.log(), pl.col("estimate").log(2).clip(-FARTHEST, FARTHEST)
     maps = found.partition_by("contrast")
     tried = _MAP_LABELS * terms // _MAP_TERMS
     return pl.concat([place_labels(one, "term", x, y, tried) for one in maps] or [found]).lazy()

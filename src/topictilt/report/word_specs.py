@@ -6,6 +6,8 @@ from topictilt.explore.comparisons import Comparison
 from topictilt.report.labels import LABEL_GAP, LABEL_SIZE, PLOT_HEIGHT, PLOT_PADDING
 from topictilt.report.style import (
     FAINT,
+    FARTHEST,
+    HOLLOW,
     INK,
     MUTED,
     RATIO_AXIS,
@@ -36,8 +38,6 @@ WORD_DETAILS = details(
 )
 # The page names the side in the table.
 LISTED_WORDS = [WORD_DETAILS[0], {"field": "side", "title": "Side"}, *WORD_DETAILS[1:]]
-# In doublings. A word that one side hardly uses has a huge ratio, which would crowd the others.
-_FARTHEST = 6
 _SLANT: Spec = {"expr": "datum.texts_only ? 'italic' : 'normal'"}
 ON_A_SIDE: Spec = {"filter": "datum.side != 'neutral'"}
 
@@ -49,7 +49,7 @@ def panels(sides: Comparison) -> Spec:
         **tabled(
             LISTED_WORDS,
             {"calculate": "datum.estimate > 0 ? log(datum.estimate) / LN2 : 0", "as": "tilt"},
-            {"calculate": f"clamp(datum.tilt, -{_FARTHEST}, {_FARTHEST})", "as": "tilt"},
+            {"calculate": f"clamp(datum.tilt, -{FARTHEST}, {FARTHEST})", "as": "tilt"},
             {"joinaggregate": [{"op": "max", "field": "probability", "as": "most"}]},
             {"calculate": "12 + 12 * sqrt(datum.probability / datum.most || 0)", "as": "size"},
         ),
@@ -76,8 +76,8 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
     always = [-2, 2] if side == "neutral" else [0, 0]
     beyond = {"low": "datum.value > 0", "neutral": "false", "high": "datum.value < 0"}[side]
     axis = {
-        "labelExpr": f"{beyond} || abs(datum.value) > {_FARTHEST} ? '' : "
-        f"({RATIO_AXIS['labelExpr']}) + (abs(datum.value) == {_FARTHEST} ? '+' : '')",
+        "labelExpr": f"{beyond} || abs(datum.value) > {FARTHEST} ? '' : "
+        f"({RATIO_AXIS['labelExpr']}) + (abs(datum.value) == {FARTHEST} ? '+' : '')",
         "gridColor": "white",
         "gridWidth": 1.5,
         "tickCount": 4,
@@ -111,7 +111,7 @@ def _panel(side: str, title: str, color: str, axis_title: str) -> Spec:
             {"aggregate": [{"op": "sum", "field": "here", "as": "words"}]},
             {"filter": "datum.words == 0"},
         ],
-        "mark": {"type": "text", "text": "No word clearly leans this way", "color": MUTED},
+        "mark": {"type": "text", "text": "No word is listed for this side", "color": MUTED},
         "encoding": {"y": {"field": "words", "type": "ordinal", "axis": None}},
     }
     heading = {"text": title, "color": color, "fontSize": 15, "anchor": "middle", "offset": 6}
@@ -157,7 +157,9 @@ def split(sides: Comparison) -> Spec:
         "encoding": {"x": {**scale, "aggregate": "median"}},
     }
     known = {"filter": "isValid(datum.percent_low)"}
-    if sides.is_continuous:  # The counts divide at the mean, and not at the ends.
+    if sides.kind == "date":
+        sides = replace(sides, low="earlier", high="later")
+    elif sides.is_continuous:  # The counts divide at the mean, and not at the ends.
         sides = replace(sides, low=f"nearer {sides.low}", high=f"nearer {sides.high}")
     named = {"percent_low": (f"% {sides.low}", ".0f"), "percent_high": (f"% {sides.high}", ".0f")}
     table = [*LISTED_WORDS[:2], *details("", "", **named)[1:]]
@@ -194,12 +196,15 @@ def along(sides: Comparison) -> Spec:
 
 
 def word_map(sides: Comparison) -> Spec:
-    x = number("documents", "documents that use the term", {"format": "~s"}, type="log")
+    x = number(
+        "documents", "documents that use the term", {"format": "~s", "labelFlush": 12}, type="log"
+    )
     x["axis"]["grid"] = False
-    y = number("log_estimate", ratio_title(sides), RATIO_AXIS)
+    y = number("height", ratio_title(sides), RATIO_AXIS)
+    clamped = {"calculate": f"clamp(datum.log_estimate, -{FARTHEST}, {FARTHEST})", "as": "height"}
     layers = _scatter(sides, x, y, WORD_DETAILS, size=22, opacity=0.25)
     table = [WORD_DETAILS[0], {"field": "tone", "title": "Side"}, *WORD_DETAILS[1:]]
-    return layered(layers, table, *doublings("estimate"), width=1000, height=PLOT_HEIGHT)
+    return layered(layers, table, *doublings("estimate"), clamped, width=1000, height=PLOT_HEIGHT)
 
 
 def priorities(sides: Comparison) -> Spec:
@@ -207,6 +212,9 @@ def priorities(sides: Comparison) -> Spec:
     x = number("share", "share of all text", {"format": ".1~%"}, zero=False)
     y = number("estimate", association_title(sides))
     layers = _scatter(directions(sides), x, y, shown, size=70, opacity=0.9)
+    dots = layers[1]
+    outlined = {"stroke": dots["encoding"]["color"], "fillOpacity": HOLLOW}
+    dots["encoding"] = dots["encoding"] | outlined
     return layered(layers, shown, width=720, height=PLOT_HEIGHT)
 
 

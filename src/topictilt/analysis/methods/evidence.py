@@ -81,6 +81,9 @@ def _topic_effects(measured: _Measured) -> Sentences:
             "Effects on topics come from least-squares regressions of the documents' topic shares "
             f"on {named(options.covariates)}{pairs}, and take the topics as given."
         )
+    columns = measured.designs.columns
+    if lines := [name for name in options.by if columns[name].kind != "category"]:
+        yield f"The effects of {named(lines)} are linear."
     if options.control:
         yield f"We controlled for {named(options.control)}, and report no effect for controls."
 
@@ -157,7 +160,8 @@ def _complaints(measured: _Measured) -> Sentences:
         yield (
             "A complaint is a text or passage whose held-out predicted rating is more than an "
             "eighth of the scale below the mean. A topic's cost is the fall in the rating with a "
-            "complaint on it, by least squares."
+            "complaint on it, by least squares. Topics are ranked by that cost times the share of "
+            "all texts that complain of them."
         )
 
 

@@ -105,10 +105,13 @@ def _removed(fit: _FitAccount) -> Sentences:
 def _vocabulary(fit: _FitAccount) -> Sentences:
     options, preprocessor = fit.state.options, fit.state.preprocessor
     limits = [f"{FEWEST_TEXTS} distinct texts"]
-    if options.min_documents:
-        limits.insert(0, f"{plural(options.min_documents, 'document')} (scaled to any sample)")
-    elif not isinstance(preprocessor, CountPreprocessor):
-        limits.append("a number of documents that rises with the corpus's size")
+    least = (
+        options.min_documents
+        if isinstance(preprocessor, CountPreprocessor)
+        else preprocessor.least_documents
+    )
+    if least and least > FEWEST_TEXTS:
+        limits.insert(0, plural(least, "document"))
     n_most = options.max_terms or TextSettings.max_terms
     is_full = len(preprocessor.terms) == n_most
     most = f", and at most the {n_most:,} commonest were kept" * is_full

@@ -21,11 +21,11 @@ from topictilt.corpus.segmentation import close_gaps
 from topictilt.corpus.tokens import cut_into_chunks, tokenize
 from topictilt.errors import TopicTiltError
 from topictilt.explore.changes import N_FAMILIES
-from topictilt.explore.quotes.excerpts import ReadText
+from topictilt.explore.quotes.excerpts import ReadText, quote_table
 from topictilt.explore.support import DISCOVERY
 from topictilt.stats.linear import members
 from topictilt.stats.significance import q_values
-from topictilt.tables import Tables, conformed, schema_of
+from topictilt.tables import Tables, conformed
 
 _LONGEST = 3  # words
 _MANY_WORDS = 4_000_000  # in a fit, past which its phrases may have come from a sample
@@ -219,7 +219,16 @@ def _examples(
                 first, last = reading.breaks[sentence - 1 : sentence + 1]
                 reach = _QUOTE_LENGTH // reading.density // 2
                 span = max(first, starts[0] - reach), max(min(last, ends[0] + reach), ends[0])
+                # A cut falls between words, where the script has spaces.
+                before, after = (
+                    text.find(" ", span[0], starts[0]),
+                    text.rfind(" ", ends[0], span[1]),
+                )
+                span = (
+                    before + 1 if span[0] > first and before >= 0 else span[0],
+                    after if span[1] < last and after >= 0 else span[1],
+                )
                 quote = reading.quote((int(span[0]), int(span[1])), [0])
                 quotes[quote.excerpt] = (names[0], new.rows[row], *quote)
         rows += quotes.values()
-    return pl.DataFrame(rows, schema_of("new_term_examples"), orient="row")
+    return quote_table("new_term_examples", rows)

@@ -92,12 +92,17 @@ class Evidence:
         """What a q-value or an interval speaks for."""
         return ACROSS_GROUPS if self.summary.get("group") else THESE_TEXTS
 
-    def reach(self, support: str) -> str:
-        """A sentence on how far a claim holds, if there are groups."""
+    def reach(self, support: str, in_table: str | None = None) -> str:
+        """A sentence on how far a claim holds, if there are groups. Its table may say more."""
         if not (group := self.summary.get("group")):
             return ""
         if support == ACROSS_GROUPS:
             return f" This holds across the groups in {group}."
+        if in_table == ACROSS_GROUPS:
+            return (
+                f" This is true of these texts. Across the groups in {group} it passes its own "
+                "test, but not the stricter one that allows for every kind of finding."
+            )
         return (
             f" This is true of these texts. It is not shown to hold across the groups in {group}."
         )

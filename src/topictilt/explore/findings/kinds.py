@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from topictilt.catalog import MODELS
 from topictilt.covariates.columns import DAYS_A_YEAR
-from topictilt.explore.comparisons import Comparison
+from topictilt.explore.comparisons import Comparison, regressors
 from topictilt.explore.findings.evidence import Evidence, Finding, Mark, Parts, Row, passes
 from topictilt.explore.support import ACROSS_GROUPS, THESE_TEXTS
 from topictilt.stats.folds import DEFAULT, LATER, NEW, RANDOM, UNCHECKED, UNSEEN
@@ -67,7 +67,8 @@ def words(evidence: Evidence, rate: float) -> Iterator[Finding]:
         title = f"{count} lean{s} to one side"
         if one.is_continuous:
             title = f"{count} rise{s} or fall{s} with {one.covariate}"
-        parts: Parts = [f"The use of {count} differs between ", *_sides(one), "."]
+        parts: Parts = [f"On the same subjects, the use of {count} differs between "]
+        parts += [*_sides(one), "."]
         if one.kind == "interaction":
             title = f"An interaction in the use of {count}"
             parts = [f"For {count}, ", *_interaction(one)]
@@ -103,6 +104,7 @@ def wording_in_topic(evidence: Evidence, rate: float) -> Iterator[Finding]:
 
 
 def topic_shares(evidence: Evidence, rate: float) -> Iterator[Finding]:
+    columns = regressors(evidence.summary)
     for one, support, rows in evidence.supported("topic_effects", rate):
         usable = [
             row
@@ -116,7 +118,7 @@ def topic_shares(evidence: Evidence, rate: float) -> Iterator[Finding]:
             if one.is_continuous:
                 title = f"The subjects change with {one.covariate}"
             parts: Parts = ["The share of ", share, f" is {points:.1f} percentage points higher "]
-            parts += ["for ", more, " than for ", less, "."]
+            parts += ["for ", more, " than for ", less, f"{one.conditions(columns)}."]
             if one.kind == "interaction":
                 title = "An interaction in the subjects discussed"
                 size = (
@@ -125,7 +127,7 @@ def topic_shares(evidence: Evidence, rate: float) -> Iterator[Finding]:
                 parts = ["For the share of ", share, ", ", *_interaction(one, size)]
             names = "estimate", "lower", "upper", "q_value", "robustness"
             caveat, within = _explained_away(evidence, one.covariate, topic)
-            parts += [caveat, evidence.reach(support)]
+            parts += [caveat, evidence.reach(support, row["support"])]
             numbers = {name: row.get(name) for name in names} | within
             yield Finding(
                 "topic share", one.covariate, one.level, topic, support, title, parts, numbers
@@ -201,7 +203,11 @@ def prediction(evidence: Evidence, rate: float) -> Iterator[Finding]:
             text += f" {MODELS[summary['model']].title} itself gets {own[measure] or 0:.1%}."
             title = title.replace("The text", "To the default predictor, the text")
         if plan != NEW and LATER in ours and ours[LATER][measure] is not None:
-            text += f" From earlier rows, it gets {ours[LATER][measure]:.1%} on the latest ones."
+            familiar = ", with the same groups" * bool(summary.get("group"))
+            text += f" Trained on earlier rows{familiar}, the predictor gets "
+            text += f"{ours[LATER][measure]:.1%} on the latest ones"
+            blind = scores.get((LATER, "guess")) if measure == "accuracy" else None
+            text += f", and guessing {blind[measure]:.1%}." if blind else "."
         if plan == RANDOM and summary.get("group"):
             title = f"{name} can be predicted for familiar groups"
             if UNSEEN in ours:

@@ -15,12 +15,13 @@ _FINDINGS = (
     "among the kinds of claim and then among the comparisons (Bonferroni), with a table's least "
     "q-value as the test of no effect (Simes 1986)."
 )
+_OF_THESE_TEXTS = "A claim on these texts alone needed, instead, predictions that beat a guess."
 
 
 def methods(fit: str, evidence: str, summary: Mapping[str, Any], naming: Naming) -> dict[str, Any]:
     """The summary's `methods` and `references`."""
     parts = fit or _unrecorded(summary), evidence, *_edits(naming), _FINDINGS
-    text = " ".join(filter(None, parts))
+    text = " ".join(filter(None, [*parts, summary.get("group") and _OF_THESE_TEXTS]))
     cited = sorted(full for short, full in REFERENCES.items() if short in text)
     return {"methods": text, "references": cited}
 

@@ -84,11 +84,20 @@ class _QuoteList(NamedTuple):
     listed: tuple[int, ...] = ()  # the side's words
     contrast: Contrast | None = None
     side: str = "neutral"
+    by_tilt: bool = False  # It lists no word, though the sides' wording does differ elsewhere.
 
     def holds(self, rows: np.ndarray) -> np.ndarray:
         if self.contrast is None:
             return np.ones(len(rows), np.bool_)
         return _on_side(self.pool.sample.study, self.contrast, self.side, rows)
+
+    def eligible(self) -> np.ndarray:
+        """A mask of the pool. A sentence of praise in a one-star review does not show that side."""
+        is_held = self.holds(self.pool.sample.rows)
+        if not (self.by_tilt and is_held.any()):
+            return is_held
+        leans = (self.scores() * (1 if self.side == "high" else -1)).round(4)
+        return is_held & (leans >= np.median(leans[is_held]))
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -116,7 +125,7 @@ def example_tables(library: Library, words: pl.DataFrame, is_cut: bool) -> Table
     ranked = {}
     for identity, reading in distinct.items():
         rows = reading.pool.sample.rows
-        places = reading.pool.ranked(np.array(reading.listed, int), reading.holds(rows))
+        places = reading.pool.ranked(np.array(reading.listed, int), reading.eligible())
         places = places[_in_turns(library, rows[places[: 2 * (size + _SPARE)]])][: size + _SPARE]
         ranked[identity] = places
         for row in rows[places].tolist():
@@ -129,7 +138,7 @@ def example_tables(library: Library, words: pl.DataFrame, is_cut: bool) -> Table
         quoted |= {reading.pool.sample.rows[place] for place, _ in quotes[identity][:PER_SIDE]}
     table, first = [], next((term.column.name for term in study.compared.by), None)
     for reading in readings:
-        pool, _, contrast, side = reading
+        pool, contrast, side = reading.pool, reading.contrast, reading.side
         names = (None, None) if contrast is None else (contrast.covariate, contrast.level)
         name, scores = names[0] or first, reading.scores()
         among = int(reading.holds(np.flatnonzero(leading == pool.topic)).sum())
@@ -154,7 +163,7 @@ def quote_heaviest(library: Library, row: int, weights: np.ndarray) -> Quote:
     """The passage whose terms weigh most. `weights` has one value for each term in the text."""
     reading = library.read(row)
     span, _ = reading.best_passage(weights[None] * library.freshness(reading), _LENGTH)
-    return reading.quote(span, reading.strongest(span, weights))
+    return reading.quote(span, [], as_whole=True)
 
 
 def term_tilts(study: Study, weights: np.ndarray, topic: int | None = None) -> np.ndarray:
@@ -222,13 +231,15 @@ def _readings(study: Study, words: pl.DataFrame) -> list[_QuoteList]:
     index = {term: place for place, term in enumerate(study.terms.tolist())}
     keys = ["topic", "covariate", "level", "side"]
     lists = words.select(*keys, "term").rows_by_key(keys)
+    worded = {(name, level) for _, name, level, side in lists if side != "neutral"}
     pools, readings = _pools(study), []
     for encoding in study.design.by:
         name = encoding.column.name
         contrasts = [contrast for contrast in study.design.contrasts if contrast.covariate == name]
         for pool, contrast, side in _sides(study, pools, contrasts):
             listed = lists.get((pool.topic + 1, name, contrast.level, side), [])
-            readings.append(_QuoteList(pool, tuple(index[t] for (t,) in listed), contrast, side))
+            terms, differs = tuple(index[t] for (t,) in listed), (name, contrast.level) in worded
+            readings.append(_QuoteList(pool, terms, contrast, side, differs and not terms))
     return readings + [_QuoteList(pool) for pool in pools]
 
 

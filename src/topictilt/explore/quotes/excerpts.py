@@ -110,10 +110,16 @@ class ReadText:
         places = places[weights[places] >= _FAINTEST * weights[places].max(initial=0)]
         return np.sort(places[np.argsort(-weights[places], kind="stable")[:_HIGHLIGHTS]])
 
-    def quote(self, span: tuple[int, int], places: np.ndarray | list[int]) -> Quote:
-        """The span on one line, with an ellipsis wherever it cuts a sentence."""
+    def quote(
+        self, span: tuple[int, int], places: np.ndarray | list[int], as_whole: bool = False
+    ) -> Quote:
+        """The span on one line, with an ellipsis wherever it cuts a sentence.
+
+        One that could be read `as_whole` has an ellipsis wherever the text goes on.
+        """
         first, last = span
-        opens, closes = first in self.breaks, last in self.breaks
+        breaks = (0, len(self.text)) if as_whole else self.breaks
+        opens, closes = first in breaks, last in breaks
         closes &= self.is_whole or last < len(self.text)
         lead, body = "" if opens else "…", self.text[first:last].rstrip().replace("\n", " ")
         shift = len(lead) - first

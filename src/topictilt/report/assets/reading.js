@@ -81,7 +81,11 @@ function fillExcerpts(box, topic) {
       listed.length || isCut ? "" : "No word is listed for this side, so none is marked. ";
     const rest = none + whereTheRestIs(found[0].among, true);
     const empty = aside(`No passage in this page shows this side's words. ${rest}`);
-    add(sideName(side), rows.length ? pager(rows, side, comparison().covariate, rest) : empty);
+    // A number's passages come from the outer thirds of its range.
+    const { kind, units } = comparison();
+    const toward = ["number", "scale"].includes(kind) && units !== "percentage points";
+    const shown = rows.length ? pager(rows, side, comparison().covariate, rest) : empty;
+    add([toward ? "Toward " : "", sideName(side)], shown);
   }
   const typical = rowsOf("examples", { topic, side: "neutral" });
   if (typical.length) {
@@ -97,7 +101,7 @@ const passages = once(() => {
   const others = rowsOf("examples").map((row) =>
     [undefined, payload.reading.column].includes(columnOf(row)) ? row : { ...row, value: null },
   );
-  return [...others, ...rowsOf("term_examples")];
+  return [...others, ...rowsOf("term_examples"), ...rowsOf("new_term_examples")];
 });
 
 /** The page's passages that use a word or phrase, one from each document. */

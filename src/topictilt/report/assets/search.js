@@ -5,6 +5,7 @@ const WORD_PAGE = 5;
 const REASONS = {
   term: "is a term",
   "in phrases": "is counted only inside longer terms",
+  new: "is not a term of the saved model, so it has no tilt",
   "stop word": "is a stop word of the language, and is not counted",
   "own stop word": "is on this fit's own list of stop words, and is not counted",
   signature: "was left out as a signature: so few groups use it that it tells who is writing",
@@ -19,9 +20,11 @@ function reasonFor({ kind, typed }) {
   if (kind) return REASONS[kind];
   if (/^(?:[\d.,:]+(?:s|st|nd|rd|th|[ap]m)?|\p{L})$/iu.test(typed) && !IS_DENSE.test(typed))
     return "is a number or a single letter, and those are not counted";
-  const { stemmed, unnamed, lacking } = payload.reading;
+  const { stemmed, unnamed, lacking, applied } = payload.reading;
   const causes = [
-    "is too rare to be a term, or is not in the texts",
+    applied
+      ? "was too rare in the fit's texts to be a term, though these texts may use it"
+      : "is too rare to be a term, or is not in the texts",
     stemmed && "is a rare form that stemming counts under another",
     unnamed &&
       "is a signature or one of this fit's own stop words, not all of which are named here",
@@ -130,7 +133,7 @@ function examplesOf(entry, rows = passagesWith(entry)) {
 
 /** What is no term can still be read in the passages. */
 function describeUses(typed, key, entry) {
-  if (entry?.kind === "in phrases")
+  if (["in phrases", "new"].includes(entry?.kind))
     return [termHeading(entry), part("Examples", examplesOf(entry))];
   const rows = key && !entry ? passagesWith({ term: null, key }) : [];
   return rows.length ? [part(`Passages with ${quoted(typed)}`, examplesOf(null, rows))] : [];
@@ -147,12 +150,12 @@ function describeTerm(entry) {
   const homes = rowsOf("term_topics", { term }).filter((row) => topics.has(row.topic));
   const columns = [
     part(
-      "Its topics",
+      "Its topics, by share of its uses",
       homes.map((row) => counted(topicLink(row.topic), percent(row.share, 0))),
     ),
     part(
-      "What follows it",
-      rowsOf("followers", { term }).map((row) => counted(`${term} ${row.next}`, whole(row.count))),
+      "The next term, in a sample of the texts",
+      rowsOf("followers", { term }).map((row) => counted(`… ${row.next}`, counting(row.count, "text"))),
     ),
   ];
   const removed = [...entries().values()].find(
@@ -193,8 +196,8 @@ function describeTilt({ contrast, estimate, lower, upper, tone, texts_only }, li
     row.texts_only ? ", at least in these texts. " : ". ",
   ]);
   const unclear = leans.length
-    ? [...leans, "Over all topics the tilt is not clear. The estimate is "]
-    : ["No clear tilt. The estimate is "];
+    ? [...leans, "Over all topics the tilt is not clear. On the same subjects, the estimate is "]
+    : ["No clear tilt. On the same subjects, the estimate is "];
   const clear = [`${texts_only ? "In these texts, on" : "On"} the same subjects, it is used `];
   const unsure = "It is not shown to hold across groups, and may be the habit of a few.";
   const isGap = sides.kind === "interaction";
@@ -202,7 +205,7 @@ function describeTilt({ contrast, estimate, lower, upper, tone, texts_only }, li
   return [
     isGap ? `This interaction is in ${sides.gap || "two gaps"}. ` : "",
     ...(tone === "unclear" ? unclear : isGap ? ["As a ratio of rates, the gap is "] : clear),
-    `${times(estimate)} times as ${isGap ? "high" : "often"} for `,
+    `${times(estimate) === "1" ? "about" : `${times(estimate)} times`} as ${isGap ? "high" : "often"} for `,
     name(more),
     " as for ",
     name(less),

@@ -9,7 +9,9 @@ function fillTopicTable() {
   for (const line of all(".topic-list [data-row]")) {
     for (const side of ["low", "high"]) {
       const own = (words.get(+line.dataset.row) ?? []).filter((row) => row.tone === side);
-      const links = own.slice(0, LISTED_WORDS).map((row) => wordLink(row.term));
+      const links = own.slice(0, LISTED_WORDS).map(({ term, texts_only }) =>
+        texts_only ? element("i", {}, wordLink(term)) : wordLink(term),
+      );
       const cell = one(`td.${side}`, line);
       cell.dataset.side = comparison()[side];
       const rest = own.length - links.length;
@@ -67,22 +69,23 @@ function describeTopic(topic) {
   const members = mergeOf(topic).map(String);
   if (members.length > 1) parts.unshift(`Merges topics ${new Intl.ListFormat("en").format(members)}. `);
   const [theme] = rowsOf("themes", { topic });
+  const which = payload.reading.isCut ? "that mention it" : "that are mainly about it";
   if (theme?.complaints != null)
-    parts.push(` Of ${whole(theme.documents)} texts that mention it, ${whole(theme.complaints)} complain.`);
+    parts.push(` Of ${whole(theme.documents)} texts ${which}, ${whole(theme.complaints)} complain.`);
   const [effect] = rowsOf("topic_effects", { topic, contrast: place().contrast });
   if (effect && effect.tone !== "unclear") {
     const points = Math.abs(effect.estimate).toFixed(1);
     const other = effect.tone === "low" ? "high" : "low";
-    const { kind, gap } = comparison();
+    const { kind, gap, conditions } = comparison();
     const way = effect.tone === "low" ? "lower" : "higher";
     if (kind === "interaction")
       parts.push(` In its share, ${gap || "the gap"}, is ${points} percentage points ${way}.`);
     else {
       parts.push(` Its share is ${points} percentage points higher for `, sideName(effect.tone));
-      parts.push(" than for ", sideName(other), ".");
+      parts.push(" than for ", sideName(other), `${conditions}.`);
     }
     if (effect.texts_only) parts.push(" That is not shown to hold across groups.");
-    if (effect.fragile) parts.push(" It does not return when the topics are fitted again.");
+    if (effect.fragile) parts.push(" This difference does not return when the topics are fitted again.");
   }
   const others = rowsOf("related", { topic }).filter((row) => topics.has(row.other));
   const links = others.map((row) => topicLink(row.other));
