@@ -3,13 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 import topictilt as tt
 from benchmarks.common import TASKS, THREADS, print_table, reference_task, run_sections, timed
 from benchmarks.peers import PRIORS, halves, perplexity, token_lists, with_small_test
-from topictilt.blocks.documents import Documents
+from topictilt.blocks.documents import Block, Documents
+from topictilt.inference.estep import StoppingRule, expect
 from topictilt.inference.prevalence import Prevalence
 from topictilt.inference.topics import Topics
+from topictilt.kernels.compile import kernel
+from topictilt.kernels.lanes import LANES, aligned_zeros, item, load, splat, store
 
 GIBBS_SWEEPS = 100
 
@@ -109,7 +113,34 @@ def threads(corpora):
     print_table("IRTM.fit, seconds by number of threads", rows)
 
 
-SECTIONS = {section.__name__: section for section in (accuracy, stm, lda, continuous, threads)}
+@kernel
+def fetch(pointers, terms, words, sums):
+    """Add up each document's rows of 32 topics: the least that a sweep has to do."""
+    for d in range(pointers.size - 1):
+        first = second = splat(0)
+        for i in range(pointers[d], pointers[d + 1]):
+            first += load(words, item(terms, i) * 2 * LANES)
+            second += load(words, item(terms, i) * 2 * LANES + LANES)
+        store(sums, 0, load(sums, 0) + first + second)
+
+
+def sweeps(corpora):
+    task = reference_task(corpora, "press_all")
+    mixture = fit(task, tt.LDA)[0].topics_.mixture
+    [block] = Block(sparse.csr_array(task.x_train).sorted_indices()).cut([0, len(task.y_train)])
+
+    def nanoseconds(function, *arguments):
+        return timed(lambda: function(*arguments), repeats=7)[1] * 1e9 / block.nonzeros
+
+    rows = block.counts.indptr, block.counts.indices
+    floor = nanoseconds(fetch, *rows, mixture.words, aligned_zeros(LANES))
+    one, five = (nanoseconds(expect, block, mixture, StoppingRule(n)) for n in (1, 5))
+    times = {"fetching": floor, "a first sweep": one, "each further one": (five - one) / 4}
+    rows = [{"work": name, "ns": time, "fetches": time / floor} for name, time in times.items()]
+    print_table("The E-step on one thread, for each nonzero", rows)
+
+
+SECTIONS = {each.__name__: each for each in (accuracy, stm, lda, sweeps, continuous, threads)}
 
 if __name__ == "__main__":
     run_sections(__doc__, SECTIONS)

@@ -181,11 +181,16 @@ def wide(corpora):
     data = reviews.with_columns(
         shop=pl.Series([f"shop {code}" for code in random.integers(50, size=size)]), **numbers
     )
-    rows = []
+    kinds = {
+        f"c{i}": random.choice(list("abcd"[:n]), size) for i, n in enumerate([2] * 5 + [4] * 2)
+    }
+    kinds |= {f"r{i}": random.integers(1, 6, size) for i in range(2)}
+    data, rows = data.with_columns(**{name: pl.Series(x) for name, x in kinds.items()}), []
     for job, by, topics in (
         ("200 topics", ["stars"], 200),
         ("50 levels", ["shop"], 30),
-        ("ten columns", ["stars", *numbers], 30),
+        ("ten numbers", ["stars", *numbers], 30),
+        ("ten columns of few values", ["stars", *kinds], 20),
     ):
         _, seconds, stages = fit(data.select("text", *by), by=by, topics=topics)
         rows.append({"job": job, "seconds": seconds, "slowest stages": slowest(stages)})
