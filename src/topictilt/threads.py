@@ -45,16 +45,21 @@ def thread_map(
     A call from inside the pool runs serially, so nested maps cannot deadlock.
     """
     n_threads, unwanted = count_threads(n_jobs), _unwanted.get()
+
+    def while_wanted() -> Iterator[Item]:
+        for item in items:
+            if unwanted and unwanted.is_set():
+                raise CancelledError
+            yield item
+
     is_nested = _is_alone.get() or threading.current_thread().name.startswith(_THREAD_NAME)
     if n_threads == 1 or is_nested or (isinstance(items, Sized) and len(items) < 2):
-        yield from map(function, items)
+        yield from map(function, while_wanted())
         return
     pool = _pool(n_threads, os.getpid())
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            if unwanted and unwanted.is_set():
-                raise CancelledError
+        for item in while_wanted():
             pending.append(pool.submit(copy_context().run, function, item))
             if len(pending) > 2 * n_threads:
                 yield pending.popleft().result()

@@ -77,3 +77,10 @@ def test_a_wrong_request_names_the_choices(fitted, name, which, message):
 def test_a_path_that_cannot_be_written_is_a_plain_error(fitted, tmp_path, name):
     with pytest.raises(TopicTiltError, match="Cannot write"):
         save_chart(chart("scores", *fitted), tmp_path / name)
+
+
+def test_a_chart_can_be_saved_in_the_home_folder(fitted, tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    save_chart(chart("topic_shares", *fitted), "~/shares.svg")
+    assert "Topics by share" in texts(tmp_path / "shares.svg")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from topictilt import progress
 from topictilt.analysis import changes, privacy, summary
 from topictilt.analysis.baseline import Baseline, counts_of
 from topictilt.analysis.documents import documents_table
@@ -49,7 +50,8 @@ def apply(
     with serial_blas():
         studied, designs = _with_own_levels(corpus, designs)
         study = study_of(studied, designs, topics)
-        tables, notes = explore(study, corpus)
+        with progress.stage("Measuring effects"):
+            tables, notes = explore(study, corpus)
         scores, assigned, seen, score_note = rescore(
             state.predictor, corpus, state.general_tables["scores"], is_training_data
         )

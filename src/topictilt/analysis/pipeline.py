@@ -1,5 +1,6 @@
 """From a corpus to its results: the steps of a fit."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -36,7 +37,7 @@ from topictilt.evaluate.choose_topics import (
     leave_room,
 )
 from topictilt.evaluate.stability import resamples, stability
-from topictilt.explore.overview import explore_all
+from topictilt.explore.overview import Refit, explore_all
 from topictilt.explore.quotes.vocabulary import REMOVED, own_stop_words
 from topictilt.explore.study import HeldOut, Study
 from topictilt.explore.without_wording import share_tables
@@ -47,7 +48,7 @@ from topictilt.models.building import build_model, fit_model
 from topictilt.models.tables import model_tables
 from topictilt.options import AUTO, Options, as_pairs
 from topictilt.tables import Tables
-from topictilt.threads import meanwhile
+from topictilt.threads import count_threads, meanwhile
 
 
 def fit(plan: RowPlan, options: Options) -> AnalysisState:
@@ -66,6 +67,9 @@ def fit(plan: RowPlan, options: Options) -> AnalysisState:
         model.set_params(keywords=keywords.columns)
     # A limit on memory leaves room for one step at a time.
     n_jobs = whole.options.threads if sample is whole and options.memory is None else 1
+    is_overlapped = count_threads(n_jobs) > 1 and bool(options.by)
+    if is_overlapped:
+        _ = plan.for_predictor.folds  # Its refusal would otherwise come after all the tables.
     with meanwhile(partial(assess, plan.for_predictor, sample, clone(model)), n_jobs) as assessed:
         with progress.stage("Fitting topics"):
             notes = keywords.notes + _fit_topics(model, designs, plan.for_topics)
@@ -76,17 +80,17 @@ def fit(plan: RowPlan, options: Options) -> AnalysisState:
                 assessment = assessed()
             return assessment, assign_held_out(plan, assessment.predictor, assessment.predictions)
 
-        if n_jobs == 1:
+        if not is_overlapped:
             predicted()  # The predictor needs the most memory, and goes before the tables take any.
         study = study_of(sample, designs, model.topics_)
-        found, effect_notes = explore(
-            study,
-            sample,
-            held_out=lambda: _held_out_in_sample(plan, predicted()[1]),
-            n_jobs=n_jobs,
-            # Rough refits cannot find DiscLDA's class topics.
-            refit=with_robustness if "n_components" in model.get_params() else None,
-        )
+        # Rough refits cannot find DiscLDA's class topics.
+        refit = with_robustness if "n_components" in model.get_params() else None
+        with progress.stage(
+            "Fitting the predictor and effects" if is_overlapped else "Measuring effects"
+        ):
+            found, effect_notes = explore(
+                study, sample, lambda: _held_out_in_sample(plan, predicted()[1]), n_jobs, refit
+            )
         assessment, assigned = predicted()
     tables = {
         **found,
@@ -252,19 +256,24 @@ def study_of(corpus: Corpus, designs: Designs, topics: Topics) -> Study:
     )
 
 
-def explore(study: Study, corpus: Corpus, **of_fit: Any) -> tuple[Tables, list[str]]:
-    """The study's tables, and notes. `of_fit` are the options of `explore_all` that a fit has."""
+def explore(
+    study: Study,
+    corpus: Corpus,
+    held_out: Callable[[], HeldOut] = dict,
+    n_jobs: int | None = 1,
+    refit: Refit | None = None,
+) -> tuple[Tables, list[str]]:
+    """The study's tables, and notes. The last three arguments are those of `explore_all`."""
     options = corpus.options
-    settings = {"n_words": options.words, "ranking": options.ranking, **of_fit}
-    with progress.stage("Measuring effects"):
-        if not options.by:
-            tables, notes = share_tables(study, options.words), list[str]()
-            if refit := of_fit.get("refit"):
-                tables["topic_effects"] = refit(study, tables["topic_effects"])
-        else:
-            tables, notes = explore_all(
-                study, segment=corpus.segments, seed=options.seed, **settings
-            )
+    listing: dict[str, Any] = {"n_words": options.words, "ranking": options.ranking}
+    if options.by:
+        tables, notes = explore_all(
+            study, held_out, corpus.segments, options.seed, n_jobs=n_jobs, refit=refit, **listing
+        )
+    else:
+        tables, notes = share_tables(study, options.words), []
+        if refit:
+            tables["topic_effects"] = refit(study, tables["topic_effects"])
     return tables | {"effect_columns": effect_columns(study)}, notes
 
 

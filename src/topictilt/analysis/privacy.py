@@ -53,7 +53,7 @@ def sendable(analysis: AnalysisState) -> AnalysisState:
 
 def with_only_groups(analysis: AnalysisState, names: Collection[str]) -> AnalysisState:
     """A copy that holds nothing about any other group."""
-    allowed = as_labels(pl.Series(list(names), dtype=pl.String)).drop_nulls().implode()
+    allowed = _labels(names).implode()
 
     def narrowed(table: pl.DataFrame) -> pl.DataFrame:
         masks = [as_labels(g).is_in(allowed).fill_null(True) for g in _groups_in(table, analysis)]
@@ -89,6 +89,10 @@ def large_groups(corpus: Corpus) -> tuple[str, ...]:
     return tuple(compress(corpus.group_names, is_large))
 
 
+def _labels(names: Collection[str]) -> pl.Series:
+    return as_labels(pl.Series(list(names), dtype=pl.String)).drop_nulls()
+
+
 def _lists_groups(analysis: AnalysisState) -> bool:
     """Whether the groups are the levels of a column, other than one whose predictions name them."""
     group, columns = analysis.summary["group"], analysis.summary["columns"]
@@ -100,7 +104,7 @@ def _with_small_levels_unnamed(analysis: AnalysisState) -> AnalysisState:
     if not _lists_groups(analysis):
         return analysis
     group, columns = analysis.summary["group"], analysis.summary["columns"]
-    shown = {*analysis.large_groups, columns[group]["reference"]}
+    shown = {*_labels(analysis.large_groups), columns[group]["reference"]}
     levels = [level if level in shown else _UNNAMED for level in columns[group]["levels"]]
     is_list = (pl.col("column") == group) & (pl.col("kind") == "category")
     detail = pl.when(is_list).then(pl.lit(", ".join(dict.fromkeys(levels)))).otherwise("detail")

@@ -100,7 +100,7 @@ def data_tables(corpus: Corpus) -> Tables:
     details = (
         {}
         if corpus.segments is None
-        else {"segment": plural(corpus.segments.drop_nulls().n_unique(), "segment")}
+        else {"segment": plural(corpus.segments.drop_nulls().n_unique(), "distinct value")}
     )
     rows += [
         (name, role, single[role], details.get(role, ""))

@@ -172,6 +172,12 @@ class Documents:
         parts = self.backend.map(_keep_rows, shares or [(self.parts[0], rows, 0)])
         return replace(self, parts=tuple(parts))
 
+    def sample_rows(self, nonzeros: int, fewest: int, most: int) -> np.ndarray:
+        """Documents with about so many entries: the same ones for any seed and any blocks."""
+        by_size = nonzeros * self.n_documents // max(self.nonzeros, 1)
+        rows = np.random.default_rng(0).permutation(self.n_documents)
+        return np.sort(rows[: np.clip(by_size, fewest, most)])
+
     def take(self, rows: np.ndarray) -> Block:
         """These documents, in this order, as one block in this process's memory."""
         order = np.argsort(rows, kind="stable")

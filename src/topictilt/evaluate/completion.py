@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from topictilt.blocks.documents import Block, Documents
-from topictilt.evaluate.sketch import PRIOR, commonest_terms, draw_rows, refine
+from topictilt.evaluate.sketch import PRIOR, commonest_terms, refine
 from topictilt.inference.coherence import top_terms
 from topictilt.inference.estep import ONE_SWEEP, StoppingRule, expect
 from topictilt.inference.fitting.spectral import tf_idf
@@ -21,6 +21,7 @@ from topictilt.stats.folds import assign_folds, out_of_fold
 from topictilt.stats.linear import ridge_weights
 
 _MOST_NONZEROS = 400_000
+_SAMPLE_SIZES = (500, 20_000)
 _MOST_FEATURES = 24
 _MOST_LEVELS = 32
 _FEWEST_HELD_OUT = 3
@@ -53,7 +54,7 @@ class CompletionSplit:
         usual: int,
     ) -> Self | None:
         """None if there is too little to learn from or to predict. `usual` is a likely K."""
-        rows = draw_rows(documents, _MOST_NONZEROS)
+        rows = documents.sample_rows(_MOST_NONZEROS, *_SAMPLE_SIZES)
         groups, duplicates = (None if keys is None else keys[rows] for keys in (groups, duplicates))
         is_held = assign_folds(len(rows), groups=groups, duplicates=duplicates) == 0
         if is_held.mean() > _MOST_HELD_OUT:

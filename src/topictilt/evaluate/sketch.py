@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from topictilt.blocks.documents import VECTORS, Block, Documents
+from topictilt.blocks.documents import VECTORS, Block
 from topictilt.inference.estep import StoppingRule
 from topictilt.inference.fitting.batch import sweep
 from topictilt.inference.fitting.spectral import (
@@ -23,18 +23,10 @@ from topictilt.inference.keywords import Keywords
 from topictilt.inference.mstep import TopicParameters
 from topictilt.kernels.mstep import Penalties
 
-_SAMPLE_SIZES = (500, 20_000)
 _MOST_TERMS = 3_000
 _SPARE_AXES = 10  # A part of the sample has other leading axes than the whole.
 _SWEEPS = (3, 2, 2)  # in each pass
 PRIOR = 0.1  # on a document's shares and on a topic's words
-
-
-def draw_rows(documents: Documents, most_nonzeros: int) -> np.ndarray:
-    """A bounded sample that no seed changes."""
-    by_size = most_nonzeros * documents.n_documents // max(documents.nonzeros, 1)
-    rows = np.random.default_rng(0).permutation(documents.n_documents)
-    return np.sort(rows[: np.clip(by_size, *_SAMPLE_SIZES)])
 
 
 def commonest_terms(counts: sparse.csr_array) -> np.ndarray:

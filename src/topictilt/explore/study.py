@@ -226,9 +226,7 @@ class Subsample:
     @classmethod
     def draw(cls, study: Study) -> "Subsample":
         """A random sample, which is the whole of a small corpus."""
-        by_size = _SUBSAMPLE_NONZEROS * study.n_documents // max(study.documents.nonzeros, 1)
-        rows = np.random.default_rng(0).permutation(study.n_documents)
-        return cls(study, np.sort(rows[: int(np.clip(by_size, 1, _SUBSAMPLE_DOCUMENTS))]))
+        return cls(study, study.documents.sample_rows(_SUBSAMPLE_NONZEROS, 1, _SUBSAMPLE_DOCUMENTS))
 
     @cached_property
     def counts(self) -> sparse.csr_array:

@@ -209,15 +209,16 @@ def scores(results: Results) -> pl.LazyFrame:
     suffix += pl.when(is_old).then(pl.lit(" (original fit)")).otherwise(pl.lit(""))
     # The topic model's folds each cost a fit, so it may be scored on some of them.
     is_part = pl.col("documents") < pl.col("documents").max().over("column", "folds")
-    suffix += pl.when(is_part).then(pl.lit(" (a sample)")).otherwise(pl.lit(""))
     turn = folds.replace_strict(list(plans), range(len(plans)), default=len(plans))
     model = MODELS.get(results.summary.get("model", ""))
     names = _METHODS | ({"plain model": f"{model.title} alone"} if model else {})
     method = pl.col("method")
+    name = method.replace(names)
+    name = pl.when(is_part).then(name.str.replace(" alone", " (a sample)")).otherwise(name)
     rank = method.replace_strict(list(_METHODS), range(len(_METHODS)), default=len(_METHODS))
     return (
         results.by_column("scores")
-        .with_columns(label=method.replace(names) + suffix, place=rank + 10 * turn)
+        .with_columns(label=name + suffix, place=rank + 10 * turn)
         .with_columns(pl.when(_IS_DATE).then(pl.col("mae") / DAYS_A_YEAR).otherwise("mae"))
         .with_columns(pl.col("accuracy", "r2").map_elements(_as_stated, pl.Float64))
         .drop("covariate", "kind", "low", "high", "is_binary")

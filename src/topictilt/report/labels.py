@@ -23,15 +23,23 @@ def ems(text: pl.Expr) -> pl.Expr:
 
 
 def place_labels(
-    points: pl.DataFrame, label: str, x: pl.Expr, y: pl.Expr, tried: int, solid_dots: bool = False
+    points: pl.DataFrame,
+    label: str,
+    x: pl.Expr,
+    y: pl.Expr,
+    tried: int,
+    solid_dots: bool = False,
+    edge: float = np.inf,
 ) -> pl.DataFrame:
     """Add `needs`, the plot width from which a point's label is drawn, and its spot.
 
     The first `tried` rows get a turn, in order. The y axis is taken to include zero. No label
     covers another, nor any dot if `solid_dots`. The first two may, and are cut short if need be.
+    Dots pile up where `y` reaches the `edge`, so labels keep off that line.
     """
     across, up, lengths = points.select(x=x, y=y, length=ems(pl.col(label))).to_numpy().T
     across = (across - across.min()) / (np.ptp(across) or 1)
+    is_piled = np.abs(up) >= edge
     up = up / (np.ptp(np.append(up, 0)) or 1) * (PLOT_HEIGHT - 2 * PLOT_PADDING)
     # Arrays of points x spots.
     lengths = lengths[:tried, None] * LABEL_SIZE
@@ -43,6 +51,8 @@ def place_labels(
     starts = dots[:, :tried] + offsets
     ends = starts + lengths
     free = (starts >= 0) & (ends <= widths)
+    for line in np.unique(up[is_piled]):
+        free &= np.abs(lines - line) >= 8
     if solid_dots:
         every = dots[:, None, None, :, 0]
         beside = (starts[..., None] < every + 5) & (every - 5 < ends[..., None])

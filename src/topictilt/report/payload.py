@@ -35,7 +35,6 @@ _RELATED_TOPICS, _TOPICS_A_TERM, _FOLLOWERS = 3, 3, 5
 # Sentences state these tables' numbers too, so they must not be rounded twice.
 _STATED = "topics themes changes topic_shares topic_graph topic_effects importance"
 _NUMBER_BYTES = 6
-_NEW_EXAMPLES = 300
 _EXCERPT = ("row", "value", "excerpt", "highlights")
 
 
@@ -77,7 +76,7 @@ def build_payload(results: Results, datasets: Datasets) -> str:
     if results.has("topics"):
         kept["topics"] = results.tables["topics"].select("topic", "label", "share", "top_words")
     if results.has("new_term_examples"):
-        kept["new_term_examples"] = results.tables["new_term_examples"].head(_NEW_EXAMPLES)
+        kept["new_term_examples"] = results.tables["new_term_examples"]
     known = vocabulary(results)
     columns = [column.covariate for column in results.columns]
     described = json.dumps(

@@ -4,6 +4,7 @@ Specs are plain dicts, because importing Altair and validating would take longer
 Users' text enters only as a literal value or as data, never in an expression or a field's name.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from topictilt.explore.comparisons import Comparison
@@ -111,6 +112,8 @@ def ratio_title(sides: Comparison, against: str = "") -> str:
 
 def signposts(sides: Comparison) -> list[Spec]:
     low, high = sides.colors
+    if sides.kind == "date":  # There is no room for the years.
+        sides = replace(sides, low="earlier", high="later")
     half = {"expr": "width / 2 - 4"}
     return [
         corner(f"← {sides.low}", low, limit=half),

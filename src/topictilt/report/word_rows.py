@@ -123,7 +123,9 @@ def word_map(results: Results) -> pl.LazyFrame:
     x, y = documents.log(), pl.col("estimate").log(2).clip(-FARTHEST, FARTHEST)
     maps = found.partition_by("contrast")
     tried = _MAP_LABELS * terms // _MAP_TERMS
-    return pl.concat([place_labels(one, "term", x, y, tried) for one in maps] or [found]).lazy()
+    return pl.concat(
+        [place_labels(one, "term", x, y, tried, edge=FARTHEST) for one in maps] or [found]
+    ).lazy()
 
 
 def loadings(results: Results) -> pl.LazyFrame:

@@ -111,7 +111,8 @@ def _vocabulary(fit: _FitAccount) -> Sentences:
         else preprocessor.least_documents
     )
     if least and least > FEWEST_TEXTS:
-        limits.insert(0, plural(least, "document"))
+        is_sampled = fit.plan.sample.n_documents < fit.plan.whole.n_documents
+        limits.insert(0, plural(least, "document") + " of the sample" * is_sampled)
     n_most = options.max_terms or TextSettings.max_terms
     is_full = len(preprocessor.terms) == n_most
     most = f", and at most the {n_most:,} commonest were kept" * is_full

@@ -68,7 +68,7 @@ def words(evidence: Evidence, rate: float) -> Iterator[Finding]:
         if one.is_continuous:
             title = f"{count} rise{s} or fall{s} with {one.covariate}"
         parts: Parts = [f"On the same subjects, the use of {count} differs between "]
-        parts += [*_sides(one), "."]
+        parts += [*_sides(one), f"{one.conditions(())}."]
         if one.kind == "interaction":
             title = f"An interaction in the use of {count}"
             parts = [f"For {count}, ", *_interaction(one)]

@@ -102,8 +102,7 @@ class _QuoteList(NamedTuple):
     @property
     def identity(self) -> tuple[object, ...]:
         """The two levels of a category mirror each other, and so share their passages."""
-        is_held = self.holds(self.pool.sample.rows).tobytes()
-        return self.pool.topic, self.contrast is None, self.listed, is_held
+        return self.pool.topic, self.contrast is None, self.listed, self.eligible().tobytes()
 
     def scores(self) -> np.ndarray:
         pool = self.pool
@@ -120,7 +119,8 @@ def example_tables(library: Library, words: pl.DataFrame, is_cut: bool) -> Table
         lengths = study.documents.collect(document_lengths)
         leading = clear_topics(study.shares, lengths, study.topics.prior)
     readings = _readings(study, words)
-    distinct = {reading.identity: reading for reading in readings}
+    identities = [reading.identity for reading in readings]
+    distinct = dict(zip(identities, readings, strict=True))
     size = int(np.clip(_IN_ALL // len(distinct), PER_SIDE, _MOST_IN_LIST))
     ranked = {}
     for identity, reading in distinct.items():
@@ -137,12 +137,12 @@ def example_tables(library: Library, words: pl.DataFrame, is_cut: bool) -> Table
         quotes[identity] = _quotes(library, reading, ranked[identity], quoted)[:size]
         quoted |= {reading.pool.sample.rows[place] for place, _ in quotes[identity][:PER_SIDE]}
     table, first = [], next((term.column.name for term in study.compared.by), None)
-    for reading in readings:
+    for reading, identity in zip(readings, identities, strict=True):
         pool, contrast, side = reading.pool, reading.contrast, reading.side
         names = (None, None) if contrast is None else (contrast.covariate, contrast.level)
         name, scores = names[0] or first, reading.scores()
         among = int(reading.holds(np.flatnonzero(leading == pool.topic)).sum())
-        for place, quote in quotes[reading.identity]:
+        for place, quote in quotes[identity]:
             row = pool.sample.rows[place]
             value = name and study.columns[name].display(study.values[name][row])
             source = study.positions[row], value
@@ -160,9 +160,11 @@ def examples(excerpts: pl.DataFrame) -> pl.DataFrame:
 
 
 def quote_heaviest(library: Library, row: int, weights: np.ndarray) -> Quote:
-    """The passage whose terms weigh most. `weights` has one value for each term in the text."""
+    """The passage with the most positive weight. `weights` has one value for each term in the text."""
     reading = library.read(row)
-    span, _ = reading.best_passage(weights[None] * library.freshness(reading), _LENGTH)
+    span, _ = reading.best_passage(
+        np.maximum(weights, 0)[None] * library.freshness(reading), _LENGTH
+    )
     return reading.quote(span, [], as_whole=True)
 
 

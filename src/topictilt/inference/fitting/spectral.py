@@ -30,14 +30,13 @@ _MANY_AXES = 128
 _PRODUCTS, _ROUGH_PRODUCTS = 6, 3
 _MOST_GAIN = 1e7  # of one axis over another between orthogonalisations: what float32 can hold
 _MOST_ROTATIONS, _ROUGH_ROTATIONS, _MOMENTUM = 100, 16, 0.7
+_SETTLED = 1e-5  # an axis's squared movement in a step of the rotation
 _STEPS, _SHARPNESS = 3, 20.0  # of k-means. More steps move the topics of short texts about.
 
 
 def sample_rows(documents: Documents) -> np.ndarray:
-    """Enough documents for a start, which are the same ones for any seed and any blocks."""
-    by_size = _SAMPLE_NONZEROS * documents.n_documents // max(documents.nonzeros, 1)
-    rows = np.random.default_rng(0).permutation(documents.n_documents)
-    return np.sort(rows[: np.clip(by_size, *_SAMPLE_SIZES)])
+    """Enough documents for a start."""
+    return documents.sample_rows(_SAMPLE_NONZEROS, *_SAMPLE_SIZES)
 
 
 def starting_words(
@@ -114,8 +113,8 @@ def _leading_eigenvectors(
     """By subspace iteration with Chebyshev filters (Zhou, Saad, Tiago and Chelikowsky 2006).
 
     A filter is a polynomial in the matrix that is small for eigenvalues up to the least one found
-    so far, and grows steeply above it. The first half of the vectors, which the rotation takes,
-    come out nearly exact, and the rest roughly.
+    so far, and grows steeply above it. The leading vectors come out nearly exact, and the last
+    ones roughly.
     """
     n_products = _ROUGH_PRODUCTS if size > _MANY_AXES else _PRODUCTS
 
@@ -223,7 +222,7 @@ def varimax(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
         left, _, right = np.linalg.svd(weighted @ squares)
         last, step = step, left @ right - rotation
         rotation = rotation + step
-        if np.square(step).sum() < _NEGLIGIBLE * len(step):
+        if np.square(step).sum() < _SETTLED * len(step):
             break
         ahead = rotation + (_MOMENTUM if np.vdot(step, last) > 0 else -0.5) * step
     loadings = places @ rotation

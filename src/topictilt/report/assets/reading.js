@@ -83,7 +83,7 @@ function fillExcerpts(box, topic) {
     const empty = aside(`No passage in this page shows this side's words. ${rest}`);
     // A number's passages come from the outer thirds of its range.
     const { kind, units } = comparison();
-    const toward = ["number", "scale"].includes(kind) && units !== "percentage points";
+    const toward = ["number", "scale", "date"].includes(kind) && units !== "percentage points";
     const shown = rows.length ? pager(rows, side, comparison().covariate, rest) : empty;
     add([toward ? "Toward " : "", sideName(side)], shown);
   }

@@ -209,6 +209,7 @@ function describeTilt({ contrast, estimate, lower, upper, tone, texts_only }, li
     name(more),
     " as for ",
     name(less),
+    sides.kind === "date" ? ", on a straight-line trend" : "",
     lower == null ? "." : ` (95% interval ${ends}).`,
     texts_only ? ` ${unsure}` : "",
     byChance ? " Among so many terms, some intervals exclude 1 by chance." : "",
