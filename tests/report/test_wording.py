@@ -173,6 +173,6 @@ def test_the_methods_give_the_documents_that_a_term_needed(reviews):
 
 
 def test_labels_keep_off_the_line_where_extreme_dots_pile_up():
-    dots = pl.DataFrame({"x": [0, 0.5, 1], "y": [6.0, 1, 6], "label": "word"})
+    dots = pl.DataFrame({"x": [0.0, 0.5, 1], "y": [6.0, 1, 6], "label": "word"})
     placed = place_labels(dots, "label", pl.col("x"), pl.col("y"), 3, edge=6)
     assert (placed["lift"] != 0).to_list() == [True, False, True]

@@ -160,7 +160,7 @@ def examples(excerpts: pl.DataFrame) -> pl.DataFrame:
 
 
 def quote_heaviest(library: Library, row: int, weights: np.ndarray) -> Quote:
-    """The passage with the most positive weight. `weights` has one value for each term in the text."""
+    """The passage with the most positive weight, given one for each term in the text."""
     reading = library.read(row)
     span, _ = reading.best_passage(
         np.maximum(weights, 0)[None] * library.freshness(reading), _LENGTH
