@@ -100,6 +100,17 @@ def test_a_patchwork_is_surplus_and_a_copy_is_not():
     assert is_surplus.sum() - is_surplus[2 * N : 3 * N].sum() < 0.02 * N
 
 
+def test_among_many_patchworks_those_that_leave_no_marks_are_surplus_too():
+    texts = [prose(seed, 100) for seed in range(1000)]
+    pairs = zip(texts, texts[1:] + texts[:1], strict=True)
+    patched = [f"{one[:400]} {other[400:]}" for one, other in pairs]
+    patched[::10] = [f"{texts[n][:32]} {texts[n + 1][:32]}" for n in range(100)]
+    is_surplus = repeats(
+        texts + patched + [prose(seed, 8) for seed in range(1000, 2000)]
+    ).is_surplus
+    assert is_surplus.reshape(3, -1).mean(axis=1).tolist() == [0, 1, 0]
+
+
 def test_a_text_that_would_join_full_families_is_surplus():
     halves = np.random.default_rng(0).integers(0, 2 * N, (10 * N, 2))
     halves[:N] = np.arange(2 * N).reshape(N, 2)

@@ -27,6 +27,7 @@ FEWEST_TEXTS = 3
 _SHORTEST_BOILERPLATE = 8
 # With this share of its marks from earlier texts, a text would be recalled and not predicted.
 _BORROWED = 0.25
+_STRETCH = 1_000  # consecutive texts
 
 
 class Repeats(NamedTuple):
@@ -70,7 +71,11 @@ def find_repeats(sketches: np.ndarray) -> Repeats:
     n_marks = np.zeros(n_texts, np.uint8)
     for column in sketches.T[:N_MARKS]:
         n_marks += column != EMPTY
-    is_surplus |= borrows & (n_repeated >= np.float32(_BORROWED) * n_marks)
+    is_patchwork = borrows & (n_repeated >= np.float32(_BORROWED) * n_marks)
+    # Where most texts are patchworks, the others are too: their parts are too short to leave marks.
+    stretches = is_patchwork[: n_texts - n_texts % _STRETCH].reshape(-1, _STRETCH)
+    stretches[stretches.mean(axis=1) > 0.5] = True
+    is_surplus |= is_patchwork
     is_surplus[twins] = is_surplus[originals]
     return Repeats(copies, _roots(families), is_surplus)
 
