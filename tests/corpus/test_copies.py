@@ -108,7 +108,7 @@ def test_among_many_patchworks_those_that_leave_no_marks_are_surplus_too():
     is_surplus = repeats(
         texts + patched + [prose(seed, 8) for seed in range(1000, 2000)]
     ).is_surplus
-    assert is_surplus.reshape(3, -1).mean(axis=1).tolist() == [0, 1, 0]
+    assert is_surplus[1100:1900].all() and not is_surplus[np.r_[:1000, 2000:3000]].any()
 
 
 def test_a_text_that_would_join_full_families_is_surplus():

@@ -63,11 +63,11 @@ def passages_and_mentions(
         rows = rows.with_columns(_complaints(rating))
         passages = _with_texts(whole, rows, rating)
     is_complaint = pl.col("complaint").fill_null(False) if rating else pl.lit(False)
-    in_use = pl.Series(whole.locate(whole.rows)).implode()
-    marks = rows.filter(pl.col("topic").is_not_null(), pl.col("row").is_in(in_use))
+    unused = pl.Series(whole.locate(np.flatnonzero(~whole.in_use))).implode()
+    marks = rows.filter(pl.col("topic").is_not_null(), ~pl.col("row").is_in(unused))
     dates = _dates(sample)
     return passages, Mentions(
-        marks.select("row", "topic", complaint=is_complaint).unique().collect(),
+        marks.select("row", pl.col("topic").cast(pl.Int16), complaint=is_complaint).collect(),
         study.n_topics,
         study.positions,
         study.clusters,

@@ -118,7 +118,7 @@ def name_of(source: Any) -> str | None:
 
 def _count_duplicates(corpus: Corpus) -> int:
     worded = corpus.counts.repeats.copies[corpus.counts.tally.has_words]
-    return len(worded) - len(np.unique(worded))
+    return len(worded) - int(np.count_nonzero(np.bincount(worded)))
 
 
 def _describe_column(column: Column) -> dict[str, Any]:

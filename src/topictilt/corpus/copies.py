@@ -27,7 +27,7 @@ FEWEST_TEXTS = 3
 _SHORTEST_BOILERPLATE = 8
 # With this share of its marks from earlier texts, a text would be recalled and not predicted.
 _BORROWED = 0.25
-_STRETCH = 1_000  # consecutive texts
+_NEAR = 100  # texts before one, and as many after it
 
 
 class Repeats(NamedTuple):
@@ -72,10 +72,10 @@ def find_repeats(sketches: np.ndarray) -> Repeats:
     for column in sketches.T[:N_MARKS]:
         n_marks += column != EMPTY
     is_patchwork = borrows & (n_repeated >= np.float32(_BORROWED) * n_marks)
-    # Where most texts are patchworks, the others are too: their parts are too short to leave marks.
-    stretches = is_patchwork[: n_texts - n_texts % _STRETCH].reshape(-1, _STRETCH)
-    stretches[stretches.mean(axis=1) > 0.5] = True
-    is_surplus |= is_patchwork
+    # A text amid patchworks is one too, whose parts were too short to leave marks.
+    sums = np.pad(is_patchwork, (_NEAR + 1, _NEAR)).cumsum(dtype=np.int32)
+    is_crowded = sums[_NEAR:] - sums[:-_NEAR] > _NEAR // 2
+    is_surplus |= is_patchwork | (is_crowded[:n_texts] & is_crowded[_NEAR + 1 :])
     is_surplus[twins] = is_surplus[originals]
     return Repeats(copies, _roots(families), is_surplus)
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from topictilt.corpus.ngrams import starts_run
 from topictilt.covariates.columns import Column
 from topictilt.stats.robust import Means, means, regress
 from topictilt.stats.significance import q_values, t_quantile
@@ -52,7 +53,7 @@ def complaint_limit(rating: Column) -> float:
 class Mentions:
     """What the `mentions` table is made from. It describes single texts, and so is never saved."""
 
-    marks: pl.DataFrame  # row, topic, complaint: the distinct ones, of every document
+    marks: pl.DataFrame  # row, topic, complaint: for each passage of every document
     n_topics: int
     # Of the D documents on which shares and intervals are estimated:
     rows: np.ndarray  # sorted
@@ -84,8 +85,11 @@ class Mentions:
 
     def _incidence(self, marks: pl.DataFrame, topics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's number of texts, and D x K indicators."""
-        pairs = marks.select("row", "topic").unique()
-        rows, places = pairs["row"].to_numpy(), topics.searchsorted(pairs["topic"].to_numpy())
+        # Sorted keys take far less memory than a table of distinct pairs.
+        keys = marks["row"].to_numpy() * len(topics)
+        keys += topics.searchsorted(marks["topic"].to_numpy())
+        keys.sort()
+        rows, places = np.divmod(keys[starts_run(keys)], len(topics))
         is_sampled = np.isin(rows, self.rows)
         indicators = np.zeros((len(self.rows), len(topics)))
         indicators[self.rows.searchsorted(rows[is_sampled]), places[is_sampled]] = 1
