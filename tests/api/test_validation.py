@@ -79,6 +79,10 @@ def test_the_command_keeps_an_input_in_the_home_folder(
         main(["validate", "~/model.tilt", "~/coded.csv", "--codes", "code", "--out=~/coded.csv"])
     assert "would overwrite the input" in capsys.readouterr().err
     assert (tmp_path / "coded.csv").read_bytes() == coded.write_csv().encode()
+    analysis.save("~/model.csv")
+    with pytest.raises(SystemExit):
+        main(["predict", "~/model.csv", "~/coded.csv", "--out=~/model.csv"])
+    assert "would overwrite the input" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("separator", [None, "|"])

@@ -3,6 +3,7 @@
 import glob
 import os
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -67,8 +68,8 @@ def check_destination(
     return held
 
 
-def check_not_input(outputs: list[Path], *sources: Source) -> None:
-    existing = [path for path in outputs if path.exists()]
+def check_not_input(outputs: Iterable[PathLike], *sources: Source) -> None:
+    existing = [path for each in outputs if (path := Path(each).expanduser()).exists()]
     inputs = (file for source in sources if existing for file in input_files(source))
     for file in inputs:
         if any(file.samefile(path) for path in existing):

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -110,7 +109,7 @@ def predict_file(
     analysis: AnalysisState, source: Source, path: PathLike, options: Options, scheduler: Any
 ) -> int:
     """Write every input row with its predictions, batch by batch. Returns the number of rows."""
-    check_not_input([Path(path).expanduser()], source)
+    check_not_input([path], source)
     check_vectors(encoder := analysis.preprocessor.encoder, None, 0)
     budget, names = Budget.of(options, encoder), text_columns(analysis, source)
     n_jobs = budget.threads(options)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,7 +167,7 @@ def run_comparison(
         )
     if out is not None:
         check_table_path(out)
-        outputs.check_not_input([Path(out).expanduser()], source)
+        outputs.check_not_input([out], source)
     if options.scheduler or extras.client:
         raise TopicTiltError(
             "compare runs on this machine, on a sample if need be. Drop --scheduler."

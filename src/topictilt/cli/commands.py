@@ -318,7 +318,7 @@ def validate(
     if out is not None:
         check_table_path(out)
         ends = "", "_matches", "_disagreements"
-        paths = [out.expanduser().with_stem(out.stem + end) for end in ends]
+        paths = [out.with_stem(out.stem + end) for end in ends]
         check_not_input(paths, data, model)
     found = _load(model, new).validate(
         data, codes, separator=separator, encoding=new.encoding, header=new.header
