@@ -10,7 +10,6 @@ import polars as pl
 
 from topictilt.errors import TopicTiltError
 from topictilt.explore.comparisons import list_comparisons, without_mirrors
-from topictilt.files import drafting
 from topictilt.report.figures import FIGURES
 from topictilt.report.results import MissingTable, Results
 from topictilt.report.style import CONFIG, Spec
@@ -73,8 +72,8 @@ def save_chart(chart: "altair.TopLevelMixin", path: str | os.PathLike[str]) -> N
     if suffix not in _FORMATS:
         raise TopicTiltError(f"Cannot write '{path}'. End the name in {', '.join(_FORMATS)}.")
     try:
-        with drafting(Path(path).expanduser()) as draft:
-            chart.save(draft, suffix[1:], scale_factor=_PNG_SCALE if suffix == ".png" else 1)  # type: ignore[arg-type]
+        scale = _PNG_SCALE if suffix == ".png" else 1
+        chart.save(Path(path).expanduser(), suffix[1:], scale_factor=scale)  # type: ignore[arg-type]
     except OSError as error:
         raise TopicTiltError(f"Cannot write '{path}': {error.strerror}.") from None
 
