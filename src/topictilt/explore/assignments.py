@@ -149,7 +149,7 @@ def gather_uses(
     for run in cut_runs(sizes, _NONZEROS_IN_MEMORY):
         counts = sparse.vstack(list(documents.map(_columns, terms[run])), format="csr")
         uses = counts[order].tocsc().T
-        uses.indices = order.astype(np.int32).take(uses.indices)
+        uses.indices = order.astype(np.int32)[uses.indices]
         yield terms[run], uses
 
 

@@ -99,11 +99,6 @@ class _QuoteList(NamedTuple):
         leans = (self.scores() * (1 if self.side == "high" else -1)).round(4)
         return is_held & (leans >= np.median(leans[is_held]))
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """The two levels of a category mirror each other, and so share their passages."""
-        return self.pool.topic, self.contrast is None, self.listed, self.eligible().tobytes()
-
     def scores(self) -> np.ndarray:
         pool = self.pool
         if self.contrast is None:
@@ -119,13 +114,18 @@ def example_tables(library: Library, words: pl.DataFrame, is_cut: bool) -> Table
         lengths = study.documents.collect(document_lengths)
         leading = clear_topics(study.shares, lengths, study.topics.prior)
     readings = _readings(study, words)
-    identities = [reading.identity for reading in readings]
-    distinct = dict(zip(identities, readings, strict=True))
+    # The two levels of a category mirror each other, and so share their passages.
+    identities, distinct = [], {}
+    for reading in readings:
+        eligible = reading.eligible()
+        key = reading.pool.topic, reading.contrast is None, reading.listed, eligible.tobytes()
+        identities.append(key)
+        distinct[key] = reading, eligible
     size = int(np.clip(_IN_ALL // len(distinct), PER_SIDE, _MOST_IN_LIST))
     ranked = {}
-    for identity, reading in distinct.items():
+    for identity, (reading, eligible) in distinct.items():
         rows = reading.pool.sample.rows
-        places = reading.pool.ranked(np.array(reading.listed, int), reading.eligible())
+        places = reading.pool.ranked(np.array(reading.listed, int), eligible)
         places = places[_in_turns(library, rows[places[: 2 * (size + _SPARE)]])][: size + _SPARE]
         ranked[identity] = places
         for row in rows[places].tolist():
@@ -133,7 +133,7 @@ def example_tables(library: Library, words: pl.DataFrame, is_cut: bool) -> Table
     # Passages are cut last, when the most is known about which ones are boilerplate.
     quoted: set[int] = set()
     quotes = {}
-    for identity, reading in distinct.items():
+    for identity, (reading, _) in distinct.items():
         quotes[identity] = _quotes(library, reading, ranked[identity], quoted)[:size]
         quoted |= {reading.pool.sample.rows[place] for place, _ in quotes[identity][:PER_SIDE]}
     table, first = [], next((term.column.name for term in study.compared.by), None)
